@@ -11,13 +11,19 @@ type Props = {
   children?: ReactNode;
 };
 
+/** The server's reasons and fixes put commands in backticks. */
+function withCode(text: string) {
+  // biome-ignore lint/suspicious/noArrayIndexKey: the parts of a text never change places
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
+}
+
 export function Note({ title, tone = "plain", icon = <TriangleAlert />, role, action, children }: Props) {
   return (
     <div className="note" data-tone={tone} role={role}>
       {icon}
       <div className="note-text">
-        <b>{title}</b>
-        {children && <div>{children}</div>}
+        <b>{withCode(title)}</b>
+        {children && <div>{typeof children === "string" ? withCode(children) : children}</div>}
       </div>
       {action}
     </div>
