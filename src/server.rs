@@ -75,7 +75,10 @@ async fn keep_running(current: watch::Sender<Arc<Yard>>) {
         loop {
             tokio::time::sleep(RESTART_BACKOFF).await;
             match Yard::start(failed.home.clone()).await {
-                Ok(yard) => break drop(current.send_replace(yard)),
+                Ok(yard) => {
+                    current.send_replace(yard);
+                    break tracing::info!("the yard is running again");
+                }
                 Err(error) => tracing::error!("{error:#}"),
             }
         }

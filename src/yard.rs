@@ -119,7 +119,7 @@ impl Yard {
         yard.spawn(async move {
             while let Some(effect) = effects.recv().await {
                 match effect {
-                    Effect::Turn(turn) => executor.boxes.carry_out(&executor, turn),
+                    Effect::Turn(turn) => executor.boxes.carry_out(&executor, *turn),
                     Effect::WatchAgent { agent, block } => {
                         executor.spawn(availability::watch(executor.clone(), agent, block))
                     }

@@ -18,13 +18,14 @@ pub enum Command {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Captain {
+    project: ProjectId,
     pub conversation: Conversation,
     orders: BTreeMap<TaskId, (NewTask, Trace)>,
 }
 
 impl Captain {
     pub fn new(project: ProjectId) -> Self {
-        Self { conversation: Conversation::new(ChatId::Captain(project)), orders: BTreeMap::new() }
+        Self { project, conversation: Conversation::new(ChatId::Captain(project)), orders: BTreeMap::new() }
     }
 
     pub fn decide(&self, command: Command) -> Decided {
@@ -60,7 +61,7 @@ impl Aggregate for Captain {
         let Pending::Order(id) = key else { return self.conversation.ask(key) };
         let (task, trace) = &self.orders[&id];
         let create = crate::Command::Task(id, task::Command::Create(task.spec.clone(), task.prompt.clone()));
-        let filled = crate::Command::Captain(task.spec.project, Command::OrderFilled(id));
+        let filled = crate::Command::Captain(self.project, Command::OrderFilled(id));
         Ask::Actor(create.by(task.prompt.from).traced(*trace).confirmed_by(filled))
     }
 }

@@ -66,7 +66,7 @@ impl Request {
 /// Work for the world outside the actors. It may be asked for more than once.
 #[derive(Clone, Debug)]
 pub enum Effect {
-    Turn(TurnEffect),
+    Turn(Box<TurnEffect>),
     /// Unblock this agent when its trouble may have passed.
     WatchAgent {
         agent: Agent,

@@ -1,7 +1,7 @@
 //! The catalogue of events.
 //!
 //! Stored events must open for good: a variant may gain an optional field, and nothing is renamed.
-//! `tests/log/golden.jsonl` pins the bytes of each.
+//! `tests/yard/golden_events.jsonl` pins the bytes of each.
 
 use serde::{Deserialize, Serialize};
 

@@ -63,8 +63,7 @@ impl Journal {
         Ok(())
     }
 
-    /// Returns the bytes written.
-    pub fn write(&mut self, attempt: Attempt, note: Note) -> io::Result<u64> {
+    pub fn write(&mut self, attempt: Attempt, note: Note) -> io::Result<()> {
         let (number, was_open) = (self.last_number + 1, self.is_open);
         self.track(number, attempt, &note);
         let line = to_line(&Frame::Noted { number, attempt, note });
@@ -75,7 +74,7 @@ impl Journal {
             file.sync_data()?;
         }
         self.outbound.send_modify(|outbound| outbound.length += line.len() as u64);
-        Ok(line.len() as u64)
+        Ok(())
     }
 
     fn track(&mut self, number: ReportNumber, attempt: Attempt, note: &Note) {

@@ -211,7 +211,10 @@ impl<'a> Runner<'a> {
         let is_running = self.is_running();
         let Some(agent) = &mut self.agent else { return Ok(()) };
         let signals = match output {
-            Output::Stdout(text) => agent.adapter.read(&text),
+            Output::Stdout(text) => {
+                self.output_bytes += text.len() as u64;
+                agent.adapter.read(&text)
+            }
             Output::Stderr(text) => agent.adapter.read_errors(&text),
             Output::Exited(status) => {
                 agent.has_exited = true;
@@ -290,7 +293,6 @@ impl<'a> Runner<'a> {
     }
 
     fn note(&mut self, note: Note) -> io::Result<()> {
-        self.output_bytes += self.journal.write(self.journal.attempt, note)?;
-        Ok(())
+        self.journal.write(self.journal.attempt, note)
     }
 }

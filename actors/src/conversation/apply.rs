@@ -89,7 +89,7 @@ impl Aggregate for Conversation {
                 let delivered = crate::Command::Chat(self.id, Command::Delivered(id));
                 Ask::Actor(request.traced(outgoing.trace).once(CommandId::from_bits(id.bits())).confirmed_by(delivered))
             }
-            _ => Ask::World(crate::Effect::Turn(self.turn_effect(key))),
+            _ => Ask::World(crate::Effect::Turn(self.turn_effect(key).into())),
         }
     }
 }

@@ -93,6 +93,8 @@ impl Conversation {
         let trace = self.running.as_ref().map_or(self.turn.trace, |running| running.started);
         let mut decision = Decision { trace: Some(trace), ..Decision::nothing() };
         let (mut last, mut session, mut total) = (self.last_report, self.session.clone(), self.session_total);
+        let mut steers =
+            Vec::from_iter(self.inbox.iter().filter(|queued| queued.steer).map(|queued| queued.message.id));
         for Reported { number, attempt, report } in reports {
             if number <= last {
                 continue;
@@ -110,7 +112,8 @@ impl Conversation {
                     (session, total) = (Some(opened.clone()), 0);
                     Event::SessionOpened { session: opened, report: number }
                 }
-                Report::Steered(id) if is_current && self.inbox.iter().any(|q| q.steer && q.message.id == id) => {
+                Report::Steered(id) if is_current && steers.contains(&id) => {
+                    steers.retain(|steer| *steer != id);
                     Event::MessagesJoined { messages: vec![id], report: Some(number) }
                 }
                 Report::Ended { outcome, text } if is_current => {

@@ -159,10 +159,7 @@ impl Appender for Append<'_> {
         self.push(envelope);
     }
 
-    fn enqueue(mut self, unfinished: Option<(Stream, bool)>) {
-        if let Some((stream, unfinished)) = unfinished {
-            self.set_unfinished(stream, unfinished);
-        }
-        Append::enqueue(self);
+    fn enqueue(self, unfinished: Option<(Stream, bool)>) {
+        Append::enqueue(self, unfinished);
     }
 }

@@ -3,6 +3,7 @@
 //! With `YARDARM_FREEZE_AT` set, the append that reaches that position is the last one committed.
 //! The writer then says so on stderr and releases nothing more.
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use crate::Position;
@@ -15,7 +16,8 @@ pub(super) fn reached(position: Position) -> bool {
 
 pub(super) async fn if_reached(position: Position) {
     if reached(position) {
-        eprintln!("frozen at {position}");
+        // One write, so that no other output lands inside the line.
+        let _ = std::io::stderr().write_all(format!("frozen at {position}\n").as_bytes());
         std::future::pending().await
     }
 }

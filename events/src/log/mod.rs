@@ -165,15 +165,12 @@ impl Append<'_> {
         self.envelopes.push(envelope);
     }
 
-    /// Records whether start-up must load this stream's actor.
-    pub fn set_unfinished(&mut self, stream: Stream, unfinished: bool) {
-        self.queue.waiting.unfinished.push((stream, unfinished));
-    }
-
-    pub fn enqueue(mut self) {
+    /// `unfinished` records whether start-up must load a stream's actor.
+    pub fn enqueue(mut self, unfinished: Option<(Stream, bool)>) {
         if self.queue.closed.is_none() && !freeze::reached(self.queue.last_position) {
             self.queue.last_position += self.envelopes.len() as u64;
             self.queue.waiting.envelopes.append(&mut self.envelopes);
+            self.queue.waiting.unfinished.extend(unfinished);
             self.shared.wake_writer.notify_one();
         }
     }
