@@ -1,8 +1,14 @@
 /// <reference types="vitest/config" />
 import react from "@vitejs/plugin-react";
-import { defineConfig } from "vite";
+import { defineConfig, type ProxyOptions } from "vite";
 
-const yard = { target: process.env.YARDARM_URL ?? "http://127.0.0.1:3000", changeOrigin: true };
+const yard: ProxyOptions = {
+  target: process.env.YARDARM_URL ?? "http://127.0.0.1:3000",
+  changeOrigin: true,
+  // Left alone, the proxy holds the stream open when the server dies, and the app never reconnects.
+  configure: (proxy) =>
+    proxy.on("proxyRes", (upstream, _request, response) => upstream.on("error", () => response.destroy())),
+};
 
 export default defineConfig({
   plugins: [react()],

@@ -32,6 +32,7 @@ test("a missing agent shows its reason and fix", async ({ page, yard }) => {
   await expect(button(page, "Try again")).toBeVisible();
   const { reason, fix } = (await yard.api.GET("/api/yard")).data?.blocked.claude ?? {};
   for (const name of ["Yard notices", "Why it waits"]) {
-    await expect(page.getByRole("region", { name })).toContainText(`${reason}${fix}`.replaceAll("`", ""));
+    for (const text of [reason, fix])
+      await expect(page.getByRole("region", { name })).toContainText(String(text).replaceAll("`", ""));
   }
 });

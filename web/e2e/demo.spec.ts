@@ -21,7 +21,7 @@ test("the demo runs from a first message to a task marked done", async ({ page, 
   await tree(page).getByRole("link", { name: "Coordinator" }).click();
   const report = page
     .getByRole("article", { name: "Report" })
-    .filter({ hasText: /Add a greeting\) is ready for review/ });
+    .filter({ hasText: "Add a greeting is ready for review" });
   await expect(report.last()).toContainText("Captain of sample");
   await report.last().getByRole("link", { name: "Idle Add a greeting" }).click();
 

@@ -41,6 +41,19 @@ test("a long transcript follows its end, holds still for a reader, and pages bot
   await expect.poll(() => isAtEnd(page)).toBe(true);
 });
 
+test("a long text is clipped, and opens where it is", async ({ page, yard }) => {
+  await openScript(page, yard, `${"# padding\n".repeat(300)}# the end`);
+  await expect(status(page)).toHaveText("Idle");
+  const message = page.getByRole("article");
+  await expect(message).not.toContainText("the end");
+  await page.getByRole("button", { name: "Show all" }).click();
+  await expect(message).toContainText("the end");
+  await expect.poll(() => isAtEnd(page)).toBe(false);
+  await expect(button(page, "Show less")).not.toBeInViewport();
+  await button(page, "Show less").click();
+  await expect(button(page, "Jump to latest")).toBeHidden();
+});
+
 test("the tree reaches every task of more than one page, and renders few", async ({ page, yard }) => {
   await yard.createProject("tools");
   await yard.api.POST("/api/yard/pause");

@@ -5,6 +5,7 @@ import { api, unwrap } from "../api/client";
 import { queryClient } from "../api/queryClient";
 import type { Setting, SettingSource } from "../api/schema.gen";
 import { ErrorNote } from "../ui/Note";
+import { withCode } from "../ui/withCode";
 import { useSettings } from "./useSettings";
 
 const SOURCES: Record<SettingSource, string> = {
@@ -52,7 +53,7 @@ function SettingRow({ setting, project }: { setting: Setting; project?: string }
     >
       <div>
         <label htmlFor={id}>{setting.key}</label>
-        <p className="hint">{setting.description}</p>
+        <p className="hint">{withCode(setting.description)}</p>
       </div>
       <div>
         <input

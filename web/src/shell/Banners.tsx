@@ -30,10 +30,10 @@ export function Banners() {
           key={agent}
           tone="warn"
           role="status"
-          title={reason}
+          title={`The ${agent} agent cannot run.`}
           action={!yard.paused && cause !== "rate_limited" && <ResumeButton label="Try again" />}
         >
-          {fix}
+          {`${reason} ${fix}`}
         </Note>
       ))}
       {yard.problems.map((problem) => (

@@ -41,7 +41,7 @@ export function StatusBadge({ status }: { status: Status }) {
   return (
     <span className="badge" role="status" aria-label="Status">
       <StatusIcon status={status} isLabelled />
-      {LOOKS[status].label}
+      <span className="status-label">{LOOKS[status].label}</span>
     </span>
   );
 }

@@ -24,7 +24,8 @@ const components: Components = {
   a: OutsideLink,
   // Loading an image would tell its host whatever an agent put in the URL.
   img: ({ src, alt }) => <OutsideLink href={src}>[image{alt && `: ${alt}`}]</OutsideLink>,
-  code: ({ children }) => (isTaskId(children) ? <TaskChip id={children} /> : <code>{children}</code>),
+  code: ({ children, title }) =>
+    isTaskId(children) ? <TaskChip id={children} calledAs={title} /> : <code>{children}</code>,
 };
 
 const plugins = [remarkGfm, remarkTaskIds];

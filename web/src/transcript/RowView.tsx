@@ -12,20 +12,20 @@ import type { OutputRow, Row } from "./rows";
 import { ToolCall } from "./ToolCall";
 import { plainOutput } from "./terminal";
 
-export function RowView({ row, chat, onUnfold }: { row: Row; chat: string; onUnfold: () => void }) {
+export function RowView({ row, chat }: { row: Row; chat: string }) {
   switch (row.type) {
     case "output":
       return <Output row={row} />;
     case "tool":
-      return <ToolCall row={row} onUnfold={onUnfold} />;
+      return <ToolCall row={row} />;
     case "activity":
       return <Activity chat={chat} />;
     case "line":
-      return <LineView line={row.line} onUnfold={onUnfold} />;
+      return <LineView line={row.line} />;
   }
 }
 
-function LineView({ line, onUnfold }: { line: Line; onUnfold: () => void }) {
+function LineView({ line }: { line: Line }) {
   const markdown = <Clipped id={line.id} text={line.text} as={Markdown} />;
   const plain = <Clipped id={line.id} text={line.text} as={PlainText} />;
   switch (line.kind) {
@@ -33,7 +33,7 @@ function LineView({ line, onUnfold }: { line: Line; onUnfold: () => void }) {
       return <Message line={line} />;
     case "thinking":
       return (
-        <Fold id={line.id} icon={<Brain />} label="Thinking" gist={line.text.slice(0, 200)} onUnfold={onUnfold}>
+        <Fold id={line.id} icon={<Brain />} label="Thinking" gist={line.text.slice(0, 200)}>
           {markdown}
         </Fold>
       );

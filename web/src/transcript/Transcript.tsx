@@ -10,12 +10,17 @@ import { ErrorNote } from "../ui/Note";
 import { loadMore, readingBack, transcriptQuery } from "./cache";
 import { type Direction, EMPTY, isQueued } from "./excerpt";
 import { RowView } from "./RowView";
-import { toRows } from "./rows";
-import { useFollowing } from "./useFollowing";
+import { type Row, toRows } from "./rows";
+import { distanceFromEnd, useFollowing } from "./useFollowing";
 
 export type TranscriptHandle = { showLatest: () => void };
 
 const LOAD_WITHIN_PX = 800;
+
+function estimateHeight(row: Row | undefined) {
+  if (row?.type === "output") return 19 * Math.ceil(row.text.length / 60);
+  return row?.type === "tool" ? 28 : 64;
+}
 
 type Props = { id: string; chat?: Chat; empty: ReactNode; ref: Ref<TranscriptHandle> };
 
@@ -35,13 +40,17 @@ export function Transcript({ id, chat, empty, ref }: Props) {
     count: rows.length,
     getScrollElement: () => scroller.current,
     getItemKey: useCallback((index: number) => rows[index]?.key ?? index, [rows]),
-    estimateSize: () => 64,
+    estimateSize: (index) => estimateHeight(rows[index]),
+    // Measuring a row can mount others, which a ResizeObserver's own callback may not do.
+    useAnimationFrameWithResizeObserver: true,
+    // The list keeps the reader's place as rows come and go. Keeping to the end is left to `useFollowing`.
     anchorTo: "end",
+    scrollEndThreshold: -1,
     overscan: 6,
     paddingStart: 16,
     paddingEnd: 16,
   });
-  const { isFollowing, follow, letGo, handlers } = useFollowing(scroller, reachesLiveEnd);
+  const { isFollowing, follow, handlers } = useFollowing(scroller, list.getTotalSize(), reachesLiveEnd);
   useImperativeHandle(ref, () => ({ showLatest: follow }));
 
   useEffect(() => {
@@ -53,10 +62,9 @@ export function Transcript({ id, chat, empty, ref }: Props) {
   useEffect(() => {
     const element = scroller.current;
     if (!element || isFetching || error || paging.isPending || paging.isError) return;
-    const fromEnd = element.scrollHeight - element.clientHeight - element.scrollTop;
     if (isFollowing && !reachesLiveEnd) void refetch();
     else if (excerpt.olderBefore !== null && element.scrollTop < LOAD_WITHIN_PX) paging.mutate("older");
-    else if (!reachesLiveEnd && fromEnd < LOAD_WITHIN_PX) paging.mutate("newer");
+    else if (!reachesLiveEnd && distanceFromEnd(element) < LOAD_WITHIN_PX) paging.mutate("newer");
   });
 
   const unseenQueued = (chat?.queued_messages ?? 0) - excerpt.lines.filter(isQueued).length;
@@ -86,7 +94,7 @@ export function Transcript({ id, chat, empty, ref }: Props) {
                 className="transcript-row"
                 style={{ top: start }}
               >
-                {row && <RowView row={row} chat={id} onUnfold={letGo} />}
+                {row && <RowView row={row} chat={id} />}
               </div>
             );
           })}

@@ -1,57 +1,67 @@
-import { type RefObject, useEffect, useLayoutEffect, useRef, useState } from "react";
+import {
+  type DOMAttributes,
+  type RefObject,
+  useEffect,
+  useEffectEvent,
+  useLayoutEffect,
+  useRef,
+  useState,
+} from "react";
 
 const NEAR_END_PX = 24;
 
+export const distanceFromEnd = (element: Element) => element.scrollHeight - element.clientHeight - element.scrollTop;
+
 /** Keeps a list at its end for as long as the reader leaves it there. */
-export function useFollowing(scroller: RefObject<HTMLElement | null>, reachesLiveEnd: boolean) {
+export function useFollowing(scroller: RefObject<HTMLElement | null>, contentHeight: number, reachesLiveEnd: boolean) {
   const [isFollowing, setFollowing] = useState(true);
   // Handlers and renders must agree at once, or a render would undo a scroll that has just begun.
   const follows = useRef(true);
-  const lastTop = useRef(0);
+  const last = useRef({ top: 0, contentHeight });
 
   const set = (value: boolean) => {
     follows.current = value;
     setFollowing(value);
   };
 
-  /** Content that grows never moves the list up, so a move up is the reader's. */
-  const review = (element: HTMLElement) => {
-    const fromEnd = element.scrollHeight - element.clientHeight - element.scrollTop;
-    const moved = element.scrollTop - lastTop.current;
-    if (moved < 0 && fromEnd > NEAR_END_PX) set(false);
-    else if (moved > 0 && fromEnd <= NEAR_END_PX && reachesLiveEnd) set(true);
-    lastTop.current = element.scrollTop;
-  };
-
-  const pin = useRef(() => {
+  const settle = useEffectEvent(() => {
     const element = scroller.current;
-    if (!element || !follows.current) return;
-    element.scrollTop = element.scrollHeight;
-    lastTop.current = element.scrollTop;
-  }).current;
+    if (!element) return;
+    if (follows.current) {
+      element.scrollTop = element.scrollHeight;
+      last.current.top = element.scrollTop;
+    } else if (contentHeight !== last.current.contentHeight && reachesLiveEnd && distanceFromEnd(element) < 1) {
+      // Folding something away has brought the end into sight, with no scroll to tell of it.
+      set(true);
+    }
+    last.current.contentHeight = contentHeight;
+  });
 
-  useLayoutEffect(pin);
+  useLayoutEffect(() => settle());
 
   useEffect(() => {
-    const observer = new ResizeObserver(pin);
+    const observer = new ResizeObserver(() => settle());
     if (scroller.current) observer.observe(scroller.current);
     return () => observer.disconnect();
-  }, [scroller, pin]);
+  }, [scroller]);
 
-  const letGo = () => {
-    const element = scroller.current;
-    if (element && element.scrollTop > 0) set(false);
-  };
-
-  return {
-    isFollowing,
-    follow: () => set(true),
-    letGo,
-    handlers: {
-      onScroll: (event: React.UIEvent<HTMLElement>) => review(event.currentTarget),
-      onWheel: (event: React.WheelEvent) => {
-        if (event.deltaY < -Math.abs(event.deltaX)) letGo();
-      },
+  const handlers: DOMAttributes<HTMLElement> = {
+    // Content that grows never moves the list up, so a move up is the reader's.
+    onScroll: ({ currentTarget: element }) => {
+      const moved = element.scrollTop - last.current.top;
+      const isNearEnd = distanceFromEnd(element) <= NEAR_END_PX;
+      if (moved < 0 && !isNearEnd) set(false);
+      else if (moved > 0 && isNearEnd && reachesLiveEnd) set(true);
+      last.current.top = element.scrollTop;
+    },
+    onWheel: ({ currentTarget, deltaX, deltaY }) => {
+      if (deltaY < -Math.abs(deltaX) && currentTarget.scrollTop > 0) set(false);
+    },
+    // What the reader unfolds must stay in sight, however long it is.
+    onClickCapture: ({ target }) => {
+      if ((target as Element).closest("[aria-expanded=false]")) set(false);
     },
   };
+
+  return { isFollowing, follow: () => set(true), handlers };
 }

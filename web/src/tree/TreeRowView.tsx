@@ -24,7 +24,7 @@ export function TreeRowView({ row, setOpen }: { row: TreeRow; setOpen: (isOpen: 
         </>
       );
     case "no-projects":
-      return <p className="hint">None yet. Ask the Coordinator, or press +.</p>;
+      return <p className="hint">None yet. Ask the Coordinator.</p>;
     case "coordinator":
       return <ManagerLink id={COORDINATOR} name="Coordinator" icon={<Compass />} />;
     case "project": {

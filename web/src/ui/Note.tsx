@@ -1,6 +1,7 @@
 import { TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import { ApiError } from "../api/errors";
+import { withCode } from "./withCode";
 
 type Props = {
   title: string;
@@ -10,12 +11,6 @@ type Props = {
   action?: ReactNode;
   children?: ReactNode;
 };
-
-/** The server's reasons and fixes put commands in backticks. */
-function withCode(text: string) {
-  // biome-ignore lint/suspicious/noArrayIndexKey: the parts of a text never change places
-  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
-}
 
 export function Note({ title, tone = "plain", icon = <TriangleAlert />, role, action, children }: Props) {
   return (
