@@ -71,6 +71,16 @@ impl DataDir {
         self.0.join("mirrors")
     }
 
+    /// Has an empty file for each chat that may have a runner.
+    pub fn runners(&self) -> PathBuf {
+        self.0.join("runners")
+    }
+
+    /// Views that were built apart, and take the place of the others at the next start-up.
+    pub fn rebuilt_views(&self) -> PathBuf {
+        self.0.join("views-rebuilt.db")
+    }
+
     /// Holds a chat's runner, journal and agent session.
     pub fn chat(&self, chat: ChatId) -> PathBuf {
         self.0.join(format!("chats/{chat}"))

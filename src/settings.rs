@@ -80,8 +80,25 @@ pub static RUNS_ON: Key = Key {
     check: |value| one_of(value, &["local"]),
 };
 
-pub static KEYS: [&Key; 8] =
-    [&AGENT, &MODEL, &EFFORT, &MANAGER_AGENT, &COORDINATOR_MODEL, &CAPTAIN_MODEL, &LOCAL_SLOTS, &RUNS_ON];
+pub static TRANSCRIPT_DAYS: Key = Key {
+    name: "transcript_days",
+    description: "After this many days, what agents said and printed is erased for good; when unset, it is kept",
+    per_project: false,
+    default: || None,
+    check: |value| value.parse::<u16>().map(drop).map_err(|_| "a whole number of days".into()),
+};
+
+pub static KEYS: [&Key; 9] = [
+    &AGENT,
+    &MODEL,
+    &EFFORT,
+    &MANAGER_AGENT,
+    &COORDINATOR_MODEL,
+    &CAPTAIN_MODEL,
+    &LOCAL_SLOTS,
+    &RUNS_ON,
+    &TRANSCRIPT_DAYS,
+];
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -11,7 +11,7 @@ use crate::{Ask, Effect, Pending, scheduler};
 #[derive(Clone, Debug)]
 pub enum Command {
     Configure {
-        host: String,
+        place: Place,
         slots: u32,
     },
     Block {
@@ -21,8 +21,10 @@ pub enum Command {
     Unblock {
         agent: Agent,
     },
-    /// Lets every agent that waits on an install or a login try again.
-    Recheck,
+    /// Lets every agent that waits on an install or a login try again, and perhaps the rate-limited ones.
+    Recheck {
+        timed_too: bool,
+    },
     OfferTaken {
         revision: u64,
     },
@@ -30,7 +32,7 @@ pub enum Command {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct LocalBox {
-    host: String,
+    place: Place,
     slots: u32,
     /// Each with the position of its event.
     blocked: BTreeMap<Agent, (Block, Position)>,
@@ -42,8 +44,8 @@ pub(crate) struct LocalBox {
 impl LocalBox {
     pub fn decide(&self, command: Command) -> Decided {
         Ok(match command {
-            Command::Configure { host, slots } => {
-                (host != self.host || slots != self.slots).then_some(Event::BoxConfigured { host, slots }).into()
+            Command::Configure { place, slots } => {
+                (place != self.place || slots != self.slots).then_some(Event::BoxConfigured { place, slots }).into()
             }
             Command::Block { agent, block } => {
                 let known = self.blocked.get(&agent).is_some_and(|(known, _)| *known == block);
@@ -52,9 +54,9 @@ impl LocalBox {
             Command::Unblock { agent } => {
                 self.blocked.contains_key(&agent).then_some(Event::AgentUnblocked { agent }).into()
             }
-            Command::Recheck => {
-                let untimed = self.blocked.iter().filter(|(_, (block, _))| block.until.is_none());
-                Vec::from_iter(untimed.map(|(&agent, _)| Event::AgentUnblocked { agent })).into()
+            Command::Recheck { timed_too } => {
+                let freed = self.blocked.iter().filter(|(_, (block, _))| timed_too || block.until.is_none());
+                Vec::from_iter(freed.map(|(&agent, _)| Event::AgentUnblocked { agent })).into()
             }
             Command::OfferTaken { revision } => {
                 (revision > self.taken_revision).then_some(Event::OfferTaken { revision }).into()
@@ -66,7 +68,7 @@ impl LocalBox {
 impl Aggregate for LocalBox {
     fn apply(&mut self, envelope: &Envelope) {
         match &envelope.event {
-            Event::BoxConfigured { host, slots } => (self.host, self.slots) = (host.clone(), *slots),
+            Event::BoxConfigured { place, slots } => (self.place, self.slots) = (place.clone(), *slots),
             Event::AgentBlocked { agent, block } => {
                 drop(self.blocked.insert(*agent, (block.clone(), envelope.position)))
             }

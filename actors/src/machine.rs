@@ -44,6 +44,7 @@ macro_rules! on_any {
 impl Machine {
     fn new(stream: Stream) -> Self {
         match stream {
+            Stream::Log => unreachable!("the log writes its own stream"),
             Stream::Registry => Self::Registry(Registry::default()),
             Stream::Access => Self::Access(Access::default()),
             Stream::Scheduler => Self::Scheduler(Scheduler::default()),
@@ -77,8 +78,8 @@ impl Machine {
 pub trait Appender {
     fn next_position(&self) -> Position;
     fn push(&mut self, envelope: Envelope);
-    /// Ends the append. `unfinished` is given when that has changed for the stream.
-    fn enqueue(self, unfinished: Option<(Stream, bool)>);
+    /// Ends the append, and says whether the actor now awaits something.
+    fn enqueue(self, unfinished: bool);
 }
 
 #[derive(Debug)]
@@ -94,8 +95,8 @@ pub struct Instance {
     machine: Machine,
     version: u64,
     transcript_version: u64,
-    /// Of its latest event.
-    position: Position,
+    /// What its latest event leads to.
+    latest: Trace,
     commands: [IndexSet<CommandId>; 2],
     /// What has been asked for since loading and is still pending, sorted.
     #[serde(skip)]
@@ -109,7 +110,7 @@ impl Instance {
             machine: Machine::new(stream),
             version: 0,
             transcript_version: 0,
-            position: 0,
+            latest: Trace::default(),
             commands: Default::default(),
             asked: Vec::new(),
         }
@@ -120,7 +121,11 @@ impl Instance {
     }
 
     pub fn position(&self) -> Position {
-        self.position
+        self.latest.cause
+    }
+
+    pub fn latest(&self) -> Trace {
+        self.latest
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -133,7 +138,9 @@ impl Instance {
             Stream::Transcript(_) => self.transcript_version = envelope.version,
             _ => self.version = envelope.version,
         }
-        self.position = self.position.max(envelope.position);
+        if envelope.position > self.position() {
+            self.latest = envelope.as_cause();
+        }
         if let Some(id) = envelope.command {
             // Two generations, so that forgetting the oldest ids costs nothing per command.
             if self.commands[0].len() == REMEMBERED_COMMANDS {
@@ -186,14 +193,14 @@ impl Instance {
                     _ => (self.stream, self.version + 1),
                 };
                 let (position, command) = (append.next_position(), command.take());
-                let envelope = Envelope { position, stream, version, time: now, who, trace, command, event };
+                let envelope =
+                    Envelope { position, stream, version, time: now, who, trace, command, event, unfinished: None };
                 self.apply(&envelope);
                 append.push(envelope);
             }
-            trace.cause = self.position;
-            let was_unfinished = self.is_unfinished();
+            trace = self.latest;
             asks = self.take_asks();
-            append.enqueue((was_unfinished != self.is_unfinished()).then_some((self.stream, !was_unfinished)));
+            append.enqueue(self.is_unfinished());
         }
         // Answers go first: a slot is given back before the next one is asked for.
         let answers = decision.answer.into_iter().chain(confirm.map(|command| *command));

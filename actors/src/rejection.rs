@@ -43,7 +43,7 @@ impl From<yardarm_events::log::Closed> for Rejection {
     fn from(closed: yardarm_events::log::Closed) -> Self {
         Cause::Unavailable.because(
             format!("The yard cannot record anything right now: {closed}."),
-            "Check the server's output and its disk, then try again. Running agents carry on meanwhile.",
+            "Check the server's output, its disk and NATS if it is used, then try again. Running agents carry on.",
         )
     }
 }

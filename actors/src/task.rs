@@ -20,7 +20,7 @@ pub enum Command {
     Pushed {
         head: String,
         problem: Option<Text>,
-        report: ReportNumber,
+        report: Option<ReportNumber>,
     },
     Ask {
         question: Text,
@@ -75,9 +75,10 @@ impl Task {
                 (route != *old).then_some(Event::TaskRouted { route }).into()
             }
             Command::CheckedOut(checkout) => work.checkout.is_none().then_some(Event::CheckedOut { checkout }).into(),
-            Command::Pushed { head, problem, report } => {
-                self.conversation.is_new(report).then_some(Event::Pushed { head, problem, report }).into()
-            }
+            Command::Pushed { head, problem, report } => report
+                .is_none_or(|report| self.conversation.is_new(report))
+                .then_some(Event::Pushed { head, problem, report })
+                .into(),
             Command::Ask { question, options } => self.in_turn(Event::Asked { question, options })?,
             Command::Summarize { summary, noop } => self.in_turn(Event::Summarized { summary, noop })?,
             Command::MarkDone if self.conversation.is_busy() => {

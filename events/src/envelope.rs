@@ -53,6 +53,8 @@ pub struct Envelope {
     /// Set on the first event of a command that may be retried.
     pub command: Option<CommandId>,
     pub event: Event,
+    /// Set on the last event of an append: whether its actor then awaits something.
+    pub unfinished: Option<bool>,
 }
 
 impl Envelope {

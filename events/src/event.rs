@@ -9,6 +9,16 @@ use crate::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::EnumCount)]
 pub enum Event {
+    // The log itself.
+    /// Begins an epoch, whose number is this event's position. `server` is random to each process.
+    #[serde(rename = "log.leader_changed")]
+    LeaderChanged { server: String },
+    #[serde(rename = "log.erased")]
+    Erased { project: Option<ProjectId>, events: u64 },
+    /// Agents' transcript entries up to this position have been erased for their age.
+    #[serde(rename = "log.transcripts_expired")]
+    TranscriptsExpired { through: Position },
+
     // The registry.
     #[serde(rename = "project.created")]
     ProjectCreated { project: Project },
@@ -20,11 +30,15 @@ pub enum Event {
     #[serde(rename = "setting.changed")]
     SettingChanged { project: Option<ProjectId>, key: String, value: Option<String> },
 
-    // Access. A digest is a keyed hash of a cookie, and of no use without the key.
+    // Access. A digest is a keyed hash of a cookie or a token, and of no use without the key.
     #[serde(rename = "access.signed_in")]
     SignedIn { digest: String, expires: Timestamp },
     #[serde(rename = "access.signed_out")]
     SignedOut { digest: String },
+    #[serde(rename = "access.token_created")]
+    TokenCreated { token: ApiToken },
+    #[serde(rename = "access.token_revoked")]
+    TokenRevoked { token: TokenId },
 
     // The scheduler.
     #[serde(rename = "slot.requested")]
@@ -43,7 +57,7 @@ pub enum Event {
 
     // A box.
     #[serde(rename = "box.configured")]
-    BoxConfigured { host: String, slots: u32 },
+    BoxConfigured { place: Place, slots: u32 },
     #[serde(rename = "box.agent_blocked")]
     AgentBlocked { agent: Agent, block: Block },
     #[serde(rename = "box.agent_unblocked")]
@@ -96,7 +110,7 @@ pub enum Event {
     CheckedOut { checkout: Checkout },
     /// The task's commits up to `head` went to the project's repo, unless there is a problem.
     #[serde(rename = "task.pushed")]
-    Pushed { head: String, problem: Option<Text>, report: ReportNumber },
+    Pushed { head: String, problem: Option<Text>, report: Option<ReportNumber> },
     #[serde(rename = "task.asked")]
     Asked { question: Text, options: Vec<Text> },
     #[serde(rename = "task.summarized")]
@@ -114,9 +128,10 @@ impl Event {
             Self::AgentStarted { report }
             | Self::SessionOpened { report, .. }
             | Self::Charged { report, .. }
-            | Self::EntryAdded { report, .. }
-            | Self::Pushed { report, .. } => Some(*report),
-            Self::MessagesJoined { report, .. } | Self::TurnEnded { report, .. } => *report,
+            | Self::EntryAdded { report, .. } => Some(*report),
+            Self::MessagesJoined { report, .. } | Self::TurnEnded { report, .. } | Self::Pushed { report, .. } => {
+                *report
+            }
             _ => None,
         }
     }

@@ -129,6 +129,7 @@ macro_rules! id {
 id!(ProjectId, "p_", "project id");
 id!(TaskId, "t_", "task id");
 id!(MessageId, "m_", "message id");
+id!(TokenId, "k_", "token id");
 id!(SecretId, "s_", "secret id");
 id!(
     /// A retry reuses it. What a command creates takes its bits, so that a retry names the same thing.

@@ -15,7 +15,7 @@ mod vocabulary;
 
 pub use envelope::{Envelope, Position, Timestamp, Trace};
 pub use event::Event;
-pub use ids::{BadId, CommandId, MessageId, ProjectId, SecretId, TaskId};
+pub use ids::{BadId, CommandId, MessageId, ProjectId, SecretId, TaskId, TokenId};
 pub use snapshots::Snapshots;
 pub use stream::{ChatId, Stream, Who};
 pub use text::Text;

@@ -31,6 +31,10 @@ pub const RECAP_LINE_BYTES: usize = 2 * KIB;
 pub const INTERRUPTED_TURN_RETRIES: u32 = 2;
 /// Agent turns that may follow one another with no word from the owner.
 pub const CHAIN_HOPS: u32 = 50;
+/// A manager that loops on its tools is told to stop at this many calls, and is stopped at twice as many.
+pub const MANAGER_TOOL_CALLS_PER_TURN: usize = 100;
+/// How many answered messages of a chat can still be asked for their reply.
+pub const REPLIES_REMEMBERED: usize = 32;
 
 // Actors and the log.
 pub const COMMANDS_IN_FLIGHT: usize = 4096;
@@ -40,6 +44,15 @@ pub const EVENTS_BETWEEN_SNAPSHOTS: u64 = 1000;
 pub const MANAGER_UNLOADS_AFTER: Duration = Duration::from_secs(60);
 pub const INLINE_TEXT_BYTES: usize = 16 * KIB;
 pub const EVENTS_PER_READ: u32 = 2000;
+
+// NATS.
+pub const NATS_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often an idle leader looks whether the stream is still as it left it.
+pub const FENCE_CHECK: Duration = Duration::from_secs(2);
+pub const STANDBY_POLL: Duration = Duration::from_millis(500);
+/// How long a leader may be silent before a standby takes over.
+pub const LEADER_SILENCE: Duration = Duration::from_secs(5);
+pub const NATS_REQUESTS_IN_FLIGHT: usize = 1024;
 
 // Runners.
 pub const ENTRY_BYTES: usize = 64 * KIB;
@@ -55,12 +68,14 @@ pub const EMPTY_RUNNER_IDLE: Duration = Duration::from_secs(5);
 pub const RUNNER_START: Duration = Duration::from_secs(20);
 pub const RUNNER_RESTARTS_PER_TURN: u32 = 5;
 pub const GIT_COMMAND: Duration = Duration::from_secs(30 * 60);
+pub const PUSH_GRACE_AFTER_STOP: Duration = Duration::from_secs(4);
 pub const REPO_CHECK: Duration = Duration::from_secs(60);
 /// Nothing announces an install or a login, so a blocked agent's files are looked at this often.
 pub const BLOCKED_AGENT_RECHECK: Duration = Duration::from_secs(2);
 pub const RATE_LIMIT_DEFAULT_WAIT: Duration = Duration::from_secs(5 * 60);
 
 // The server.
+pub const RETENTION_SWEEP: Duration = Duration::from_secs(6 * 3600);
 pub const DATA_FOLDER_LOCK_WAIT: Duration = Duration::from_secs(10);
 pub const RESTART_BACKOFF: Duration = Duration::from_secs(1);
 pub const PASSWORD_MIN_CHARS: usize = 15;

@@ -11,6 +11,7 @@ use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqliteJournalMode, Sql
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Sqlite, SqliteConnection, SqlitePool};
 
 const READERS: u32 = 4;
+const ROWS_BUFFERED: usize = 1024;
 const ROWS_PER_INSERT: usize = 256;
 
 pub type Statement<'q> = Query<'q, Sqlite, SqliteArguments>;
@@ -50,21 +51,24 @@ impl Database {
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(synchronous)
             .busy_timeout(Duration::from_secs(10))
-            .row_buffer_size(1024)
+            .row_buffer_size(ROWS_BUFFERED)
             .disable_statement_logging();
         let mut writer = options.connect().await?;
         if let Err(error) = migrator.run_direct(None, &mut writer, false).await {
             writer.close().await?;
             return Err(error.into());
         }
-        let readers = SqlitePoolOptions::new()
-            .max_connections(READERS)
-            .test_before_acquire(false)
-            .idle_timeout(None)
-            .max_lifetime(None)
-            .connect_lazy_with(options);
-        Ok(Self { writer, readers })
+        Ok(Self { writer, readers: readers().connect_lazy_with(options) })
     }
+}
+
+pub async fn open_read_only(path: &Path) -> sqlx::Result<SqlitePool> {
+    let options = SqliteConnectOptions::new().filename(path).read_only(true).row_buffer_size(ROWS_BUFFERED);
+    readers().connect_with(options.disable_statement_logging()).await
+}
+
+fn readers() -> SqlitePoolOptions {
+    SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false).idle_timeout(None).max_lifetime(None)
 }
 
 /// Deletes a database with its side files.

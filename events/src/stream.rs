@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::ids::written_as_string;
-use crate::{BadId, ProjectId, TaskId};
+use crate::{BadId, ProjectId, TaskId, TokenId};
 
 /// A conversation with an agent. A Captain's goes by its project's id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,6 +51,8 @@ pub enum Who {
     /// Yardarm itself.
     Yard,
     Agent(ChatId),
+    /// A program with one of the owner's API tokens.
+    Token(TokenId),
 }
 
 impl fmt::Display for Who {
@@ -59,6 +61,7 @@ impl fmt::Display for Who {
             Self::Owner => out.write_str("owner"),
             Self::Yard => out.write_str("yard"),
             Self::Agent(chat) => chat.fmt(out),
+            Self::Token(token) => token.fmt(out),
         }
     }
 }
@@ -70,7 +73,7 @@ impl FromStr for Who {
         match text {
             "owner" => Ok(Self::Owner),
             "yard" => Ok(Self::Yard),
-            _ => text.parse().map(Self::Agent),
+            _ => text.parse().map(Self::Token).or_else(|_| text.parse().map(Self::Agent)),
         }
     }
 }
@@ -80,6 +83,8 @@ written_as_string!(Who);
 /// One actor's events, or one chat's transcript.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stream {
+    /// What has happened to the log itself. No actor writes it.
+    Log,
     Registry,
     Access,
     Scheduler,
@@ -92,6 +97,7 @@ pub enum Stream {
 impl fmt::Display for Stream {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
+            Self::Log => out.write_str("log"),
             Self::Registry => out.write_str("registry"),
             Self::Access => out.write_str("access"),
             Self::Scheduler => out.write_str("scheduler"),
@@ -107,6 +113,7 @@ impl FromStr for Stream {
 
     fn from_str(text: &str) -> Result<Self, BadId> {
         match text.split_once('/').unwrap_or((text, "")) {
+            ("log", "") => Ok(Self::Log),
             ("registry", "") => Ok(Self::Registry),
             ("access", "") => Ok(Self::Access),
             ("scheduler", "") => Ok(Self::Scheduler),

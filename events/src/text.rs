@@ -7,15 +7,30 @@ use serde::{Deserialize, Serialize};
 ///
 /// The log hashes it apart from the rest of its event, so that it can move to a blob or be erased
 /// and the chain still holds. For that reason `apply` may carry it but never branch on it.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Text {
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Text(Body);
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+enum Body {
     #[serde(rename = "$text")]
-    body: Arc<str>,
+    Plain(Arc<str>),
+    /// Only its hash is left.
+    #[serde(rename = "$erased")]
+    Erased(Arc<str>),
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self(Body::Plain(Arc::default()))
+    }
 }
 
 impl Text {
     pub fn as_str(&self) -> &str {
-        &self.body
+        match &self.0 {
+            Body::Plain(text) => text,
+            Body::Erased(_) => "[erased]",
+        }
     }
 
     /// At most `limit` bytes: the start and the end, which is where the news usually is.
@@ -32,18 +47,18 @@ impl Text {
 
 impl<T: Into<Arc<str>>> From<T> for Text {
     fn from(body: T) -> Self {
-        Self { body: body.into() }
+        Self(Body::Plain(body.into()))
     }
 }
 
 impl fmt::Display for Text {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.body.fmt(out)
+        self.as_str().fmt(out)
     }
 }
 
 impl fmt::Debug for Text {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.body.fmt(out)
+        self.as_str().fmt(out)
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{MessageId, ProjectId, SecretId, TaskId, Text, Timestamp, Who};
+use crate::{MessageId, ProjectId, SecretId, TaskId, Text, Timestamp, TokenId, Who};
 
 /// Numbers a chat's requests to run. Every grant and report names one, so a stale one is known.
 pub type Attempt = u64;
@@ -134,6 +134,13 @@ pub struct Message {
     pub hops: u32,
 }
 
+impl Message {
+    /// A manager hears of a question only when the turn ends, so until then its words answer nothing.
+    pub fn answers_question(&self, turn_is_running: bool) -> bool {
+        !(turn_is_running && matches!(self.from, Who::Agent(_)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -244,4 +251,22 @@ pub enum BlockCause {
 pub struct Capacity {
     pub slots: u32,
     pub blocked: Vec<Agent>,
+}
+
+/// Where a server keeps its checkouts and runners.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// Empty for a SQLite yard, which is wherever its file is.
+    pub host: String,
+    pub folder: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApiToken {
+    pub id: TokenId,
+    pub name: String,
+    pub digest: String,
+    pub may_write: bool,
+    /// The only project that it reaches.
+    pub project: Option<ProjectId>,
 }

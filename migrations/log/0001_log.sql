@@ -10,7 +10,9 @@ CREATE TABLE events (
     root     INTEGER NOT NULL,
     command  TEXT,
     data     TEXT    NOT NULL,
-    hash     BLOB    NOT NULL
+    hash     BLOB    NOT NULL,
+    -- Set on the last event of each append: whether its actor then awaits something.
+    unfinished INTEGER
 ) STRICT;
 
 CREATE UNIQUE INDEX events_by_stream ON events (stream, version);
@@ -23,3 +25,14 @@ CREATE TABLE secrets (id TEXT PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
 
 -- Streams whose actors await something, so that start-up loads no others.
 CREATE TABLE unfinished (stream TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- What this copy of the log must remember about itself, such as the JetStream stream that it mirrors.
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- In a mirror: which of the stream's messages hold which events.
+CREATE TABLE batches (
+    last_sequence  INTEGER PRIMARY KEY,
+    first_sequence INTEGER NOT NULL,
+    first_position INTEGER NOT NULL,
+    last_position  INTEGER NOT NULL
+) STRICT;

@@ -18,6 +18,7 @@ use crate::line::{Delivery, Line, LineKind};
     Deserialize,
     JsonSchema,
     strum::Display,
+    strum::EnumIter,
     strum::EnumString,
     strum::IntoStaticStr,
 )]
@@ -53,7 +54,8 @@ pub struct TaskFacts {
     pub spec: TaskSpec,
     pub checkout: Option<Checkout>,
     pub pushed: Option<String>,
-    pub push_problem: Option<String>,
+    /// The newest commit that has not reached the repo, and why.
+    pub unpushed: Option<(String, String)>,
     pub question: Option<Question>,
     pub summary: Option<String>,
     pub done: bool,
@@ -72,6 +74,7 @@ struct QueuedLine {
     message: MessageId,
     seq: u64,
     wakes: bool,
+    is_request: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,16 +95,20 @@ pub struct Chat {
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub turns: u32,
+    /// Where its latest attempt began.
+    pub started: Position,
     pub cost: Micros,
     pub session: Option<String>,
+    /// The last of its runner's reports that changed this row.
+    pub last_report: ReportNumber,
     pub last_end: Option<TurnEnd>,
     pub task: Option<TaskFacts>,
     /// The scheduler has its request and could not grant it at once.
     pub is_held_back: bool,
     phase: Phase,
     queued: Vec<QueuedLine>,
-    /// Messages that the unfinished turn has taken.
-    reading: Vec<MessageId>,
+    /// The latest requests that turns have taken, each with the position of its turn's end once there is one.
+    requests: Vec<(MessageId, Option<Position>)>,
     stopped_by: Option<Who>,
 }
 
@@ -120,14 +127,16 @@ impl Chat {
             created_at: Timestamp(0),
             updated_at: Timestamp(0),
             turns: 0,
+            started: 0,
             cost: 0,
             session: None,
+            last_report: 0,
             last_end: None,
             task: None,
             is_held_back: false,
             phase: Phase::Resting,
             queued: Vec::new(),
-            reading: Vec::new(),
+            requests: Vec::new(),
             stopped_by: None,
         }
     }
@@ -149,9 +158,10 @@ impl Chat {
         self.queued.len()
     }
 
-    /// Whether the turn that reads this message has yet to end.
-    pub fn owes_reply_to(&self, message: MessageId) -> bool {
-        self.reading.contains(&message) || self.queued.iter().any(|queued| queued.message == message)
+    /// None for a message that it does not know, or no longer. Otherwise where the turn that read it ended, if it has.
+    pub fn answer_to(&self, message: MessageId) -> Option<Option<Position>> {
+        let queued = self.queued.iter().any(|queued| queued.message == message).then_some(None);
+        queued.or_else(|| self.requests.iter().find(|(request, _)| *request == message).map(|(_, end)| *end))
     }
 
     pub(crate) fn apply(&mut self, envelope: &Envelope, lines: &mut Vec<LineChange>) {
@@ -159,6 +169,7 @@ impl Chat {
             (self.created, self.created_at) = (envelope.position, envelope.time);
         }
         (self.position, self.updated_at) = (envelope.position, envelope.time);
+        self.last_report = self.last_report.max(envelope.event.report().unwrap_or(0));
         let line = self.apply_to_conversation(envelope, lines).or(self.apply_to_task(&envelope.event));
         lines.extend(line.map(|(kind, text)| LineChange::Add(Line::new(self.id, envelope, kind, text))));
     }
@@ -171,14 +182,19 @@ impl Chat {
         match &envelope.event {
             Event::MessageReceived { message, .. } => {
                 let line = Line::new(self.id, envelope, LineKind::Message, &message.text);
-                self.queued.push(QueuedLine { message: message.id, seq: line.seq, wakes: message.wakes });
+                self.queued.push(QueuedLine {
+                    message: message.id,
+                    seq: line.seq,
+                    wakes: message.wakes,
+                    is_request: message.news.is_none(),
+                });
                 let delivery = Some(Delivery::Queued);
                 lines.push(LineChange::Add(Line { from: message.from, news: message.news, delivery, ..line }));
             }
             Event::MessagesJoined { messages, .. } => self.dequeue(messages, Delivery::Read, envelope, lines),
             Event::MessagesWithdrawn { messages } => self.dequeue(messages, Delivery::Withdrawn, envelope, lines),
             Event::TurnStarted { turn, messages, .. } => {
-                (self.phase, self.turns) = (Phase::Starting, *turn);
+                (self.phase, self.turns, self.started) = (Phase::Starting, *turn, envelope.position);
                 self.dequeue(messages, Delivery::Read, envelope, lines);
             }
             Event::SlotRequested { .. } => self.is_held_back = true,
@@ -202,7 +218,9 @@ impl Chat {
         self.last_end = Some(TurnEnd { position, outcome, text: text.to_string() });
         self.phase = if outcome.runs_again() { Phase::Repeating } else { Phase::Resting };
         if !outcome.runs_again() {
-            self.reading = Vec::new();
+            let answered = self.requests.iter().filter(|(_, end)| end.is_some()).count();
+            self.requests.drain(..answered.saturating_sub(limits::REPLIES_REMEMBERED));
+            self.requests.iter_mut().for_each(|(_, end)| *end = end.or(Some(position)));
         }
         let stopped_by = self.stopped_by.take().unwrap_or(Who::Yard);
         Some(match outcome {
@@ -219,23 +237,23 @@ impl Chat {
 
     fn apply_to_task(&mut self, event: &Event) -> Option<(LineKind, String)> {
         if let Event::TaskCreated { spec } = event {
-            let (checkout, pushed, push_problem, question, summary) = Default::default();
+            let (checkout, pushed, unpushed, question, summary) = Default::default();
             let spec = spec.clone();
-            self.task = Some(TaskFacts { spec, checkout, pushed, push_problem, question, summary, done: false });
+            self.task = Some(TaskFacts { spec, checkout, pushed, unpushed, question, summary, done: false });
         }
-        let task = self.task.as_mut()?;
+        let (task, is_running) = (self.task.as_mut()?, matches!(self.phase, Phase::Starting | Phase::Working));
         match event {
             Event::TaskRouted { route } => task.spec.route = route.clone(),
             Event::CheckedOut { checkout } => task.checkout = Some(checkout.clone()),
-            Event::MessageReceived { .. } => task.question = None,
+            Event::MessageReceived { message, .. } if message.answers_question(is_running) => task.question = None,
             Event::TurnStarted { messages, .. } if !messages.is_empty() => task.summary = None,
             Event::Pushed { head, problem, .. } => {
                 let branch = task.checkout.as_ref().map_or("", |checkout| &checkout.branch);
-                task.push_problem = problem.as_ref().map(Text::to_string);
+                task.unpushed = problem.as_ref().map(|problem| (head.clone(), problem.to_string()));
                 if let Some(problem) = problem {
                     return Some((
                         LineKind::Error,
-                        format!("Branch {branch} did not reach the project's repo: {problem}"),
+                        format!("Commits did not reach branch {branch} in the project's repo: {problem}"),
                     ));
                 }
                 task.pushed = Some(head.clone());
@@ -268,8 +286,9 @@ impl Chat {
     fn dequeue(&mut self, messages: &[MessageId], delivery: Delivery, at: &Envelope, lines: &mut Vec<LineChange>) {
         for (to, message) in (Line::first_seq(at.position)..).zip(messages) {
             let Some(index) = self.queued.iter().position(|queued| queued.message == *message) else { continue };
-            lines.push(LineChange::Move { from: self.queued.remove(index).seq, to, delivery });
-            self.reading.extend((delivery == Delivery::Read).then_some(*message));
+            let QueuedLine { seq: from, is_request, .. } = self.queued.remove(index);
+            lines.push(LineChange::Move { from, to, delivery });
+            self.requests.extend(is_request.then_some((*message, None)));
         }
     }
 }
@@ -278,6 +297,7 @@ fn name(who: Who) -> &'static str {
     match who {
         Who::Owner => "the owner",
         Who::Yard => "the yard",
+        Who::Token(_) => "an API token",
         Who::Agent(ChatId::Coordinator) => "the Coordinator",
         Who::Agent(ChatId::Captain(_)) => "the Captain",
         Who::Agent(ChatId::Task(_)) => "a task",

@@ -18,6 +18,10 @@ pub struct Directory {
     pub project_settings: BTreeMap<ProjectId, BTreeMap<String, String>>,
     /// When each browser session expires, by its digest.
     pub sessions: BTreeMap<String, Timestamp>,
+    /// By digest.
+    pub tokens: BTreeMap<String, ApiToken>,
+    /// Each place that the yard has run in, from the position at which it began to.
+    pub places: Vec<(Position, Place)>,
     pub paused: bool,
     pub slots: u32,
     pub blocked: BTreeMap<Agent, Block>,
@@ -29,6 +33,13 @@ impl Directory {
     pub fn project(&self, id_or_name: &str) -> Option<&Project> {
         let by_id = id_or_name.parse().ok().and_then(|id| self.projects.get(&id));
         by_id.or_else(|| self.projects.get(self.names.get(&id_or_name.trim().to_lowercase())?))
+    }
+
+    /// The host that the yard ran on at this position, if that is not the one that it runs on now.
+    pub fn other_host_at(&self, position: Position) -> Option<&str> {
+        let (_, then) = self.places.iter().rfind(|(since, _)| *since <= position)?;
+        let now = &self.places.last()?.1.host;
+        (then.host != *now && !then.host.is_empty() && !now.is_empty()).then_some(&then.host)
     }
 
     pub(crate) fn follows(envelope: &Envelope) -> bool {
@@ -65,7 +76,14 @@ impl Directory {
             Event::SignedOut { digest } => drop(self.sessions.remove(digest)),
             Event::Paused { .. } => self.paused = true,
             Event::Resumed {} => self.paused = false,
-            Event::BoxConfigured { slots, .. } => self.slots = *slots,
+            Event::TokenCreated { token } => drop(self.tokens.insert(token.digest.clone(), token.clone())),
+            Event::TokenRevoked { token } => self.tokens.retain(|_, known| known.id != *token),
+            Event::BoxConfigured { place, slots } => {
+                self.slots = *slots;
+                if self.places.last().is_none_or(|(_, last)| last != place) {
+                    self.places.push((envelope.position, place.clone()));
+                }
+            }
             Event::AgentBlocked { agent, block } => drop(self.blocked.insert(*agent, block.clone())),
             Event::AgentUnblocked { agent } => drop(self.blocked.remove(agent)),
             _ => {}

@@ -16,6 +16,8 @@ pub(crate) struct Fold {
     pub new_lines: BTreeMap<u64, Line>,
     /// Stored lines that move: from, to, and their new delivery.
     pub moved_lines: Vec<(u64, u64, Delivery)>,
+    /// Agents' lines before this `seq` are to go.
+    pub expired_lines: Option<u64>,
 }
 
 impl Fold {
@@ -33,6 +35,8 @@ impl Fold {
         } else if let (Stream::Transcript(chat), Event::EntryAdded { entry, .. }) = (envelope.stream, &envelope.event) {
             let line = Line::new(chat, envelope, entry.kind.into(), &entry.text);
             self.new_lines.insert(line.seq, Line { tool: entry.tool.clone(), call: entry.call.clone(), ..line });
+        } else if let Event::TranscriptsExpired { through } = envelope.event {
+            self.expired_lines = Some(Line::first_seq(through + 1));
         } else if Directory::follows(envelope) {
             Arc::make_mut(&mut self.directory).apply(envelope);
         }
@@ -59,5 +63,28 @@ impl Fold {
             },
         };
         self.new_lines.insert(line.seq, line);
+    }
+}
+
+/// The board as it stood at some point, folded in memory and stored nowhere.
+#[derive(Default)]
+pub struct Board(Fold);
+
+impl Board {
+    pub fn apply(&mut self, envelope: &Envelope) {
+        self.0.apply(envelope);
+        self.0.new_lines.clear();
+        self.0.moved_lines.clear();
+    }
+
+    pub fn directory(&self) -> &Directory {
+        &self.0.directory
+    }
+
+    /// Newest first.
+    pub fn chats(&self) -> Vec<&Chat> {
+        let mut chats = Vec::from_iter(self.0.chats.values());
+        chats.sort_by_key(|chat| std::cmp::Reverse(chat.created));
+        chats
     }
 }

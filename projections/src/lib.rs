@@ -12,5 +12,6 @@ mod views;
 
 pub use chat::{Chat, Question, Status, TaskFacts, TurnEnd};
 pub use directory::Directory;
+pub use fold::Board;
 pub use line::{Delivery, Line, LineKind};
 pub use views::{Changes, TaskFilter, Views};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sqlx::{Connection, SqliteConnection};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
-use yardarm_events::log::{Hash, Head, Log};
+use yardarm_events::log::{Hash, Head, Log, Reader};
 use yardarm_events::sqlite::MultiRow;
 use yardarm_events::{Envelope, Position};
 
@@ -27,7 +27,7 @@ const MOVES: MultiRow = MultiRow {
 
 pub(crate) struct Projector {
     connection: SqliteConnection,
-    log: Log,
+    reader: Reader,
     fold: Fold,
     /// The last event folded.
     head: Head,
@@ -37,13 +37,13 @@ pub(crate) struct Projector {
 
 impl Projector {
     /// Views that stem from another log are emptied.
-    pub async fn resume(mut connection: SqliteConnection, log: Log) -> sqlx::Result<Self> {
+    pub async fn resume(mut connection: SqliteConnection, reader: Reader) -> sqlx::Result<Self> {
         let stored: Option<(Position, Vec<u8>, String)> =
             sqlx::query_as("SELECT * FROM progress").fetch_optional(&mut connection).await?;
         let (mut head, mut directory) = (Head::EMPTY, Directory::default());
         if let Some((position, hash, stored)) = stored
             && let Ok(hash) = Hash::from_slice(&hash)
-            && log.reader().hash_at(position).await? == Some(hash)
+            && reader.hash_at(position).await? == Some(hash)
         {
             (head, directory) = (Head { position, hash }, from_json(&stored)?);
         } else {
@@ -53,22 +53,25 @@ impl Projector {
         }
         let directory = Arc::new(directory);
         let progress = watch::Sender::new(Progress { position: head.position, directory: directory.clone() });
-        Ok(Self { connection, log, fold: Fold { directory, ..Fold::default() }, head, progress })
+        Ok(Self { connection, reader, fold: Fold { directory, ..Fold::default() }, head, progress })
     }
 
     /// Runs until the log stops. Failing to commit stops the log, since nobody could read what it took.
-    pub async fn run(mut self) {
-        let log = self.log.clone();
+    pub async fn run(mut self, log: Log) {
         if let Err(error) = self.follow(&log).await {
             log.abandon(format!("could not write the views: {error}"));
         }
+        self.close().await;
+    }
+
+    pub async fn close(self) {
         let _ = self.connection.close().await;
     }
 
     async fn follow(&mut self, log: &Log) -> sqlx::Result<()> {
         let mut commits = log.subscribe();
         let mut stopped = std::pin::pin!(log.stopped());
-        self.catch_up().await?;
+        self.catch_up(log.head().position, drop).await?;
         loop {
             let mut next = tokio::select! {
                 biased;
@@ -84,7 +87,9 @@ impl Projector {
                         }
                         self.head = commit.head;
                     }
-                    Ok(_) | Err(RecvError::Lagged(_) | RecvError::Closed) => self.catch_up().await?,
+                    Ok(_) | Err(RecvError::Lagged(_) | RecvError::Closed) => {
+                        self.catch_up(log.head().position, drop).await?
+                    }
                 }
                 if commits.is_empty() {
                     break;
@@ -96,10 +101,14 @@ impl Projector {
     }
 
     /// Reads from the log what was not heard as it happened.
-    pub async fn catch_up(&mut self) -> sqlx::Result<()> {
-        let reader = self.log.reader().clone();
-        while self.head.position < self.log.head().position {
-            for record in reader.after(self.head.position).await? {
+    pub async fn catch_up(&mut self, until: Position, mut reached: impl FnMut(Position)) -> sqlx::Result<()> {
+        let reader = self.reader.clone();
+        while self.head.position < until {
+            let page = reader.after(self.head.position).await?;
+            if page.is_empty() {
+                return Err(sqlx::Error::RowNotFound);
+            }
+            for record in page {
                 self.head = Head { position: record.position, hash: record.hash };
                 match reader.decode(record).await? {
                     Ok(envelope) => self.apply(&envelope).await?,
@@ -110,6 +119,7 @@ impl Projector {
                 }
             }
             self.commit().await?;
+            reached(self.head.position);
         }
         Ok(())
     }
@@ -127,7 +137,7 @@ impl Projector {
         if committed == self.head.position {
             return Ok(());
         }
-        let Fold { directory, chats, new_lines, moved_lines } = &mut self.fold;
+        let Fold { directory, chats, new_lines, moved_lines, expired_lines } = &mut self.fold;
         let changed: Vec<_> = chats.values().filter(|chat| chat.position > committed).collect();
         let lines: Vec<_> = std::mem::take(new_lines).into_values().collect();
         let moves = std::mem::take(moved_lines);
@@ -154,6 +164,11 @@ impl Projector {
                 row.bind(*from as i64).bind(*to as i64).bind(<&str>::from(delivery))
             })
             .await?;
+        if let Some(before) = expired_lines.take() {
+            let sql = "DELETE FROM lines WHERE seq < ?
+                       AND body ->> 'kind' IN ('text', 'thinking', 'output', 'tool_call', 'tool_result', 'tool_error')";
+            sqlx::query(sql).bind(before as i64).execute(&mut *transaction).await?;
+        }
         sqlx::query("UPDATE progress SET position = ?, hash = ?, directory = coalesce(?, directory)")
             .bind(self.head.position as i64)
             .bind(&self.head.hash.as_bytes()[..])

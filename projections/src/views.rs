@@ -10,7 +10,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{QueryBuilder, Row, Sqlite, SqliteExecutor, SqlitePool};
 use tokio::sync::watch;
 use yardarm_events::limits::PAGE_ROWS;
-use yardarm_events::log::{Closed, Log};
+use yardarm_events::log::{Closed, Log, Reader};
 use yardarm_events::sqlite::Database;
 use yardarm_events::*;
 
@@ -52,11 +52,25 @@ impl Views {
     /// Returns once the views have caught up; they then follow the log until it stops.
     pub async fn open(path: &Path, migrator: &Migrator, log: Log) -> sqlx::Result<Self> {
         let Database { writer, readers } = Database::open_disposable(path, migrator).await?;
-        let mut projector = Projector::resume(writer, log.clone()).await?;
-        projector.catch_up().await?;
+        let mut projector = Projector::resume(writer, log.reader().clone()).await?;
+        projector.catch_up(log.head().position, drop).await?;
         let progress = projector.progress.subscribe();
-        tokio::spawn(projector.run());
+        tokio::spawn(projector.run(log.clone()));
         Ok(Self { pool: readers, progress, log })
+    }
+
+    /// Builds views in a file of their own, beside any server, and tells `reached` how far it has come.
+    pub async fn build(
+        path: &Path,
+        migrator: &Migrator,
+        log: &Reader,
+        reached: impl FnMut(Position),
+    ) -> sqlx::Result<()> {
+        let mut projector =
+            Projector::resume(Database::open_disposable(path, migrator).await?.writer, log.clone()).await?;
+        projector.catch_up(log.head().await?.position, reached).await?;
+        projector.close().await;
+        Ok(())
     }
 
     /// Waits for the last commit, once the log has stopped. The views can still be read afterwards.
@@ -108,6 +122,10 @@ impl Views {
                    WHERE +project IN (SELECT value FROM json_each(?)) GROUP BY status";
         let count = |row: SqliteRow| Ok((from_json(row.try_get(0)?)?, row.try_get(1)?));
         sqlx::query(sql).bind(self.live_projects()).try_map(count).fetch_all(&self.pool).await
+    }
+
+    pub async fn total_cost(&self) -> sqlx::Result<Micros> {
+        sqlx::query_scalar("SELECT coalesce(sum(body ->> 'cost'), 0) FROM chats").fetch_one(&self.pool).await
     }
 
     /// The Coordinator and those Captains that have been spoken to.

@@ -108,16 +108,25 @@ pub fn environment(agent: Agent, server: &Environment) -> Environment {
     environment
 }
 
+/// Whether a project's variable of this name would be read by an agent's CLI, or by the yard.
+pub fn is_reserved(name: &str) -> bool {
+    ["PATH", "HOME"].contains(&name)
+        || ["ANTHROPIC_", "CLAUDE_", "YARDARM_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// What the owner can do about a blocked agent.
 pub fn fix(block: &Block) -> String {
     match (block.cause, block.until.and_then(|until| chrono::DateTime::from_timestamp_millis(until.0))) {
-        (_, Some(until)) => format!("Work goes on by itself at {}.", until.format("%H:%M UTC on %b %-d")),
+        (_, Some(until)) => format!(
+            "Work goes on by itself at {}; `yardarm resume` tries at once.",
+            until.format("%H:%M UTC on %b %-d")
+        ),
         (BlockCause::Missing, _) => claude::INSTALL_FIX.into(),
         _ => claude::SIGN_IN_FIX.into(),
     }
 }
 
-fn owned((name, value): (&String, &String)) -> (String, String) {
+pub fn owned((name, value): (&String, &String)) -> (String, String) {
     (name.clone(), value.clone())
 }
 

@@ -1,9 +1,10 @@
 //! The `shell` agent: each message is a script, and its output is the transcript.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 
+use tempfile::TempPath;
 use yardarm_events::{EntryKind, Failure, Outcome};
 
 use super::{Adapter, Framing, Signal, Tail};
@@ -11,7 +12,8 @@ use crate::runner::protocol::Turn;
 
 #[derive(Default)]
 pub struct Shell {
-    script: PathBuf,
+    /// Deleted as soon as it can be: it may hold a secret that the owner typed.
+    script: Option<TempPath>,
     tail: Tail,
 }
 
@@ -22,10 +24,10 @@ impl Adapter for Shell {
 
     /// The script is a file: on stdin, a command such as `cat` would swallow the rest of it.
     fn command(&mut self, turn: &Turn, folder: &Path) -> io::Result<Command> {
-        self.script = folder.join("script.sh");
-        std::fs::write(&self.script, &turn.prompt)?;
+        let mut script = tempfile::Builder::new().prefix("script-").tempfile_in(folder)?;
+        script.write_all(turn.prompt.as_bytes())?;
         let mut command = super::base_command(&turn.launch);
-        command.arg(&self.script);
+        command.arg(self.script.insert(script.into_temp_path()));
         Ok(command)
     }
 
@@ -35,8 +37,7 @@ impl Adapter for Shell {
     }
 
     fn exited(&mut self, status: ExitStatus) -> Signal {
-        // It may hold a secret that the owner typed.
-        let _ = std::fs::remove_file(&self.script);
+        self.script = None;
         match status.success() {
             true => Signal::ended(Outcome::Completed, self.tail.0.trim()),
             false => Signal::ended(

@@ -13,12 +13,12 @@ use super::Context;
 use super::serve::{Listen, Running, running_chats};
 use crate::agents::scripted::SAMPLE_REPO;
 use crate::data_dir::{DataDir, create_private_folder};
-use crate::settings;
 use crate::yard::Yard;
+use crate::{nats, settings};
 
 const HEADLINE: &str = "Yardarm's demo is running. Its agents are scripted: no model is called.";
 
-pub async fn run(mut context: Context, listen: Listen) -> anyhow::Result<()> {
+pub async fn run(mut context: Context, listen: Listen, keeps_nats: bool) -> anyhow::Result<()> {
     let scratch =
         (!context.data_was_named).then(|| tempfile::Builder::new().prefix("yardarm-demo-").tempdir()).transpose()?;
     if let Some(scratch) = &scratch {
@@ -34,25 +34,28 @@ pub async fn run(mut context: Context, listen: Listen) -> anyhow::Result<()> {
         create_private_folder(context.data.path())?;
         sample_repo(&repo).context("The sample repo could not be made; is git installed?")?;
     }
+    // Only --nats puts the demo on NATS: a variable may be there for a real yard.
+    context.environment.retain(|name, _| ![nats::LOG_URL, nats::AUTOMATION_URL].contains(&name.as_str()) || keeps_nats);
     context.environment.insert(SAMPLE_REPO.into(), repo.to_string_lossy().into());
     context
         .environment
         .extend([&settings::AGENT, &settings::MANAGER_AGENT].map(|key| (key.variable(), "scripted".into())));
 
-    let running = Running::start(&context, listen, HEADLINE).await?;
+    let running = Running::start(&context, listen, false, HEADLINE).await?;
     if scratch.is_some() && !context.output.json {
         println!("To use the command line on it:\n  export YARDARM_DATA_DIR={}\n", context.data.path().display());
     }
-    let server = running.until_told_to_stop().await;
+    let (server, outcome) = running.until_stopped().await;
     let yard = server.yard();
     if scratch.is_some() {
         // Nothing could pick its agents back up once the folder is gone.
         let _ = tokio::time::timeout(2 * (INTERRUPT_GRACE + TERMINATE_GRACE), stop_turns(&yard)).await;
     }
     server.stop().await;
-    for folder in std::fs::read_dir(context.data.path().join("chats")).into_iter().flatten().flatten() {
-        crate::turns::retire_runner(&folder.path());
+    for folder in std::fs::read_dir(context.data.runners()).into_iter().flatten().flatten() {
+        crate::turns::retire_runner(&context.data.path().join("chats").join(folder.file_name()));
     }
+    outcome?;
     context.output.print(&json!({ "stopped": true }), |_| "The demo has stopped.".into());
     Ok(())
 }

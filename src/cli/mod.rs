@@ -1,10 +1,12 @@
-//! The `yardarm` command. All but `serve`, `demo`, `doctor` and `password` are thin clients of the server.
+//! The `yardarm` command. Most commands are thin clients of the server.
 
+mod automation;
 mod chat;
 mod client;
 mod demo;
 mod doctor;
 mod env_file;
+mod log;
 mod output;
 mod project;
 mod serve;
@@ -17,7 +19,6 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use clap::{Parser, Subcommand};
-use yardarm_actors::{Cause, Rejection};
 
 use self::client::Client;
 use self::output::Output;
@@ -40,6 +41,9 @@ struct Cli {
     /// Keys and settings to read [default: .env in the data folder]
     #[arg(long, global = true, env = "YARDARM_ENV_FILE", value_name = "FILE", help_heading = "Global options")]
     env_file: Option<PathBuf>,
+    /// Keep the log in JetStream on these servers [default: NATS_URL]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Global options")]
+    nats: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -47,7 +51,13 @@ enum Command {
     /// Try a yard whose agents are scripted; it needs no keys
     Demo(serve::Listen),
     /// Run the yard
-    Serve(serve::Listen),
+    Serve {
+        #[command(flatten)]
+        listen: serve::Listen,
+        /// Follow the JetStream log, and take over when its leader goes quiet
+        #[arg(long)]
+        standby: bool,
+    },
     /// Make a link that signs a browser in, and open it
     Open,
     /// Say what is missing and how to fix it
@@ -75,6 +85,18 @@ enum Command {
     /// Read and change settings
     #[command(subcommand)]
     Config(yard::Config),
+    /// Make, list and revoke API tokens
+    #[command(subcommand)]
+    Token(automation::Token),
+    /// Print public events as they happen
+    Watch(automation::Watch),
+    /// Export, verify, replay, erase and move the log
+    #[command(subcommand)]
+    Log(log::Command),
+    /// Save the log and the keys to a new file; the yard may be running
+    Backup { file: PathBuf },
+    /// Make a yard from a backup, in a data folder that has none
+    Restore { file: PathBuf },
     #[command(name = scripted::SUBCOMMAND, hide = true)]
     ScriptedAgent {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
@@ -101,7 +123,8 @@ impl Context {
             cli.data_dir.clone().or_else(|| named_file.as_ref()?.get("YARDARM_DATA_DIR").map(PathBuf::from));
         let data = named_data.as_deref().map_or_else(DataDir::of_user, DataDir::at)?;
         let env_file = cli.env_file.clone().unwrap_or_else(|| data.env_file());
-        let environment = named_file.map_or_else(|| env_file::environment(&env_file), Ok)?;
+        let mut environment = named_file.map_or_else(|| env_file::environment(&env_file), Ok)?;
+        environment.extend(cli.nats.clone().map(|urls| (crate::nats::LOG_URL.into(), urls)));
         Ok(Self { output: Output::new(cli.json), data, data_was_named: named_data.is_some(), env_file, environment })
     }
 
@@ -114,7 +137,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = Output::new(cli.json);
     let mut runtime = match cli.command {
-        Command::Serve(_) | Command::Demo(_) => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve { .. } | Command::Demo(_) | Command::Log(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().expect("the system has threads to spare");
@@ -124,8 +147,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<Reported>() => ExitCode::FAILURE,
         Err(error) => {
-            let unexpected = |error| Cause::Internal.because(format!("{error:#}"), "");
-            output.error(error.downcast::<Rejection>().unwrap_or_else(unexpected));
+            output.error(crate::operations::Failure::from(error).0);
             ExitCode::FAILURE
         }
     }
@@ -137,8 +159,13 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
     }
     let context = Context::new(&cli)?;
     match cli.command {
-        Command::Demo(listen) => demo::run(context, listen).await,
-        Command::Serve(listen) => serve::run(context, listen).await,
+        Command::Demo(listen) => demo::run(context, listen, cli.nats.is_some()).await,
+        Command::Serve { listen, standby } => serve::run(context, listen, standby).await,
+        Command::Token(command) => automation::token(&context, command).await,
+        Command::Watch(watch) => automation::watch(&context, watch).await,
+        Command::Log(command) => log::run(&context, command).await,
+        Command::Backup { file } => log::backup(&context, &file).await,
+        Command::Restore { file } => log::restore(&context, &file).await,
         Command::Open => yard::open(&context).await,
         Command::Doctor => doctor::run(&context).await,
         Command::Password(arguments) => env_file::password(&context, arguments),

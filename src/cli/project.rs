@@ -74,7 +74,7 @@ pub async fn run(context: &Context, command: Command) -> anyhow::Result<()> {
         input[name] = value.into();
         input
     };
-    let (operation, input, show): (_, _, fn(&Value) -> String) = match command {
+    let (operation, mut input, show): (_, _, fn(&Value) -> String) = match command {
         Command::Add { name, details } => ("create_project", with(details.input(Vec::new())?, "name", name), one),
         Command::List => ("list_projects", json!({}), list),
         Command::Show { project } => ("get_project", json!({ "project": project }), one),
@@ -86,7 +86,12 @@ pub async fn run(context: &Context, command: Command) -> anyhow::Result<()> {
             ("delete_project", json!({ "project": project }), |project| format!("Deleted {}.", field(project, "name")))
         }
     };
-    context.output.print(&context.client()?.call(operation, input).await?, show);
+    let client = context.client()?;
+    if operation == "update_project" {
+        // By its id, so that a rename which is repeated after a restart still finds it.
+        input["project"] = client.call("get_project", json!({ "project": input["project"] })).await?["id"].take();
+    }
+    context.output.print(&client.call(operation, input).await?, show);
     Ok(())
 }
 

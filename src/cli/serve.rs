@@ -7,13 +7,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 use yardarm_events::Agent;
+use yardarm_events::log::jetstream;
 use yardarm_projections::{Chat, Status, TaskFilter};
 
 use super::Context;
+use crate::access::password;
 use crate::agents::claude;
 use crate::server::Server;
 use crate::turns::availability;
-use crate::yard::{Home, Yard};
+use crate::yard::{Home, LOG_SCHEMA, Yard};
 
 const DEFAULT_PORT: u16 = 3000;
 
@@ -27,22 +29,32 @@ pub struct Listen {
     host: Option<IpAddr>,
 }
 
-pub async fn run(context: Context, listen: Listen) -> anyhow::Result<()> {
-    let running = Running::start(&context, listen, "Yardarm is running on:").await?;
+pub async fn run(context: Context, listen: Listen, standby: bool) -> anyhow::Result<()> {
+    let running = Running::start(&context, listen, standby, "Yardarm is running on:").await?;
     if availability::find(Agent::Claude, &context.environment).is_none() {
         eprintln!("Claude Code was not found, so its work will wait. {}", claude::INSTALL_FIX);
     }
-    let server = running.until_told_to_stop().await;
-    let agents = running_chats(&server.yard()).await.unwrap_or_default().len();
+    let (server, outcome) = running.until_stopped().await;
+    let yard = server.yard();
+    let (agents, idle) = (running_chats(&yard).await.unwrap_or_default().len(), yard.boxes.lingering().len());
     server.stop().await;
-    context.output.print(&json!({ "stopped": true, "agents_running": agents }), |_| match agents {
-        0 => "Stopped. No agents are running.".into(),
-        _ => format!(
-            "Stopped. {agents} {} still running, and the next start picks {} back up.\n\
-             To end agents too, run `yardarm stop --all` before you stop the server.",
-            if agents == 1 { "agent is" } else { "agents are" },
-            if agents == 1 { "it" } else { "them" },
-        ),
+    outcome?;
+    context.output.print(&json!({ "stopped": true, "agents_running": agents, "agents_idle": idle }), |_| {
+        let mut words = match agents {
+            0 => "Stopped. No turn is running.".to_owned(),
+            1 => "Stopped. 1 agent is still running, and the next start picks it back up.".into(),
+            _ => format!("Stopped. {agents} agents are still running, and the next start picks them back up."),
+        };
+        words
+            .extend((idle > 0).then(|| {
+                format!("\nIdle agents and their background processes stay up for half an hour: {idle} now.")
+            }));
+        words
+            + if agents + idle > 0 {
+                "\nTo end agents too, run `yardarm stop --all` before you stop the server."
+            } else {
+                ""
+            }
     });
     Ok(())
 }
@@ -53,20 +65,29 @@ pub struct Running {
 }
 
 impl Running {
-    pub async fn start(context: &Context, listen: Listen, headline: &str) -> anyhow::Result<Self> {
+    pub async fn start(context: &Context, listen: Listen, standby: bool, headline: &str) -> anyhow::Result<Self> {
         let level = variable(context, "YARDARM_LOG")?.unwrap_or(LevelFilter::INFO);
-        let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
         tracing_subscriber::registry().with(format).with(Targets::new().with_target("yardarm", level)).init();
         let port = listen.port.or(variable(context, "YARDARM_PORT")?).unwrap_or(DEFAULT_PORT);
         let host = listen.host.or(variable(context, "YARDARM_HOST")?);
 
         // Held until the process ends.
         std::mem::forget(context.data.lock().await?);
+        let home = Home::open(context.data.clone(), context.environment.clone())?;
+        if standby {
+            let jetstream =
+                home.jetstream.as_ref().context("A standby follows JetStream, so it needs --nats or NATS_URL")?;
+            // Found out now, and not on the day that it is needed.
+            password::configured(&context.environment).map_err(anyhow::Error::msg)?;
+            jetstream::follow_until_leaderless(&context.data.log(), &LOG_SCHEMA, jetstream).await?;
+            tracing::info!("the leader has gone quiet; taking over");
+        }
         let signals =
             [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
         // A file size limit then fails a write, as a full disk does, and does not end the process.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-        let server = Server::start(Home::open(context.data.clone(), context.environment.clone())?, host, port).await?;
+        let server = Server::start(home, host, port).await?;
 
         let (url, data) = (&server.urls[0].1, context.data.path().display());
         let link = format!("{url}{}", server.yard().home.sign_in_links.make());
@@ -79,9 +100,13 @@ impl Running {
         Ok(Self { server, signals })
     }
 
-    pub async fn until_told_to_stop(mut self) -> Server {
-        futures_util::future::select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-        self.server
+    /// Until a signal comes, or the yard cannot go on.
+    pub async fn until_stopped(mut self) -> (Server, anyhow::Result<()>) {
+        let outcome = tokio::select! {
+            _ = futures_util::future::select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => Ok(()),
+            error = self.server.given_up() => Err(error),
+        };
+        (self.server, outcome)
     }
 }
 

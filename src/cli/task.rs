@@ -76,6 +76,8 @@ pub enum Command {
         /// high or normal
         priority: String,
     },
+    /// Try again to push commits that the repo refused
+    Push { id: String },
     /// Mark it done
     Done { id: String },
     /// Take a done task up again
@@ -115,6 +117,7 @@ pub async fn run(context: &Context, command: Command) -> anyhow::Result<()> {
         Command::Stop { id } => ("stop_task", json!({ "task": id })),
         Command::Retry { id } => ("retry_task", json!({ "task": id })),
         Command::Priority { id, priority } => ("set_task_priority", json!({ "task": id, "priority": priority })),
+        Command::Push { id } => ("push_task", json!({ "task": id })),
         Command::Done { id } => ("mark_task_done", json!({ "task": id })),
         Command::Reopen { id } => ("reopen_task", json!({ "task": id })),
         Command::List { project, status } => {
@@ -188,7 +191,7 @@ fn one(task: &Value) -> String {
     ])
 }
 
-fn list(tasks: &Value) -> String {
+pub fn list(tasks: &Value) -> String {
     let row = |task: &Value| {
         let cause = task["waiting"]["cause"].as_str().map(|cause| format!(" ({cause})")).unwrap_or_default();
         [field(task, "id"), field(task, "status") + &cause, field(task, "project"), dollars(task), field(task, "title")]

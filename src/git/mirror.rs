@@ -58,10 +58,9 @@ impl Mirrors {
         // The mirror is there to be read. Commits go back through the yard.
         let no_push = "remote.origin.pushurl=the-yard-pushes-this-branch-for-you";
         git().run(["clone", "--quiet", "--shared", "--no-checkout", "-c", no_push, &self.path_text(repo), "."]).await?;
-        if pushed.is_some() {
-            git().run(["fetch", "--quiet", repo, &plan.branch]).await?;
-        }
-        match pushed.or(plan.base_commit.as_deref()) {
+        // A branch that was merged and deleted leaves only the base to start from.
+        let has_branch = pushed.is_some() && git().run(["fetch", "--quiet", repo, &plan.branch]).await.is_ok();
+        match pushed.filter(|_| has_branch).or(plan.base_commit.as_deref()) {
             Some(start) => git().run(["checkout", "--quiet", "-B", &plan.branch, start]).await?,
             None => git().run(["symbolic-ref", "HEAD", &format!("refs/heads/{}", plan.branch)]).await?,
         };
@@ -76,7 +75,10 @@ impl Mirrors {
 
     /// Pushes a bundle's commits as the task's branch. It never forces, and repeating it changes nothing.
     pub async fn push(&self, repo: &str, checkout: &Checkout, bundle: &Path, head: &str) -> anyhow::Result<()> {
-        ensure!(bundle.symlink_metadata()?.is_file(), "the runner left no bundle");
+        ensure!(
+            bundle.symlink_metadata().is_ok_and(|file| file.is_file()),
+            "the runner has not handed these commits over"
+        );
         if !self.path(repo).exists() {
             // The project's repo was changed. A bundle from another history will not unpack, so none leaks.
             self.plan_checkout(repo, Some(&checkout.base_branch), String::new()).await?;

@@ -22,6 +22,9 @@ pub async fn locate(given: &str) -> anyhow::Result<String> {
     ensure!(!given.starts_with('-') && !given.contains(char::is_control), "that is neither a path nor a URL");
     if let Some(path) = local_path(given)? {
         ensure!(path.is_dir(), "there is no folder {}", path.display());
+        let format = Git::at(&path).run(["rev-parse", "--show-object-format"]).await?;
+        ensure!(format == "sha1", "repos with {format} object names are not supported");
+        let path = path.parent().filter(|_| path.ends_with(".git")).unwrap_or(&path).to_owned();
         let top = match Git::at(&path).run(["rev-parse", "--show-toplevel"]).await {
             Ok(top) => top,
             Err(_) => Git::at(&path).run(["rev-parse", "--absolute-git-dir"]).await?,

@@ -1,6 +1,7 @@
 //! HTTP: REST, the event stream, MCP and the web app, behind one guard.
 
 mod guard;
+mod metrics;
 pub mod openapi;
 mod rest;
 mod session;
@@ -9,11 +10,12 @@ mod web;
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::extract::{Request, State};
 use axum::handler::Handler;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{any, get};
+use axum::{Extension, Router};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -25,7 +27,7 @@ use yardarm_events::limits::REQUEST_BYTES;
 
 use crate::access::{Throttle, Trust};
 use crate::mcp::ToolServer;
-use crate::operations::{self, Call, Caller, Role, wire};
+use crate::operations::{self, Call, Caller, wire};
 use crate::yard::Yard;
 
 pub struct Site {
@@ -48,7 +50,8 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/api/stream", get(stream::stream))
         .route("/api/openapi.json", get(async || axum::Json(openapi::document())))
         .route("/healthz", get(health))
-        .route_service("/mcp", mcp(site.clone()))
+        .route("/metrics", get(metrics::metrics))
+        .route("/mcp", any(mcp))
         .fallback(web::serve.layer(CompressionLayer::new()))
         .method_not_allowed_fallback(async || {
             let refusal = Cause::InvalidInput.because("This path does not take that method.", "See /api/openapi.json.");
@@ -58,16 +61,16 @@ pub fn router(site: Arc<Site>) -> Router {
         .with_state(site)
 }
 
-async fn health(site: axum::extract::State<Arc<Site>>) -> Result<&'static str, Refusal> {
+async fn health(site: State<Arc<Site>>) -> Result<&'static str, Refusal> {
     site.yard().log.flush().await.map(|_| "ok\n").map_err(|_| {
         Refusal(Cause::Unavailable.because("The yard cannot record anything right now.", "See the server's output."))
     })
 }
 
-/// The owner's tools. Agents reach theirs through their runners.
-fn mcp(site: Arc<Site>) -> StreamableHttpService<ToolServer, NeverSessionManager> {
+/// For the owner and API tokens. Agents reach their tools through their runners.
+async fn mcp(State(site): State<Arc<Site>>, Extension(caller): Extension<Caller>, request: Request) -> Response {
     let call = Arc::new(move |name: String, arguments| {
-        let call = Call::new(site.yard(), Caller::Owner, None);
+        let call = Call::new(site.yard(), caller, None);
         async move { operations::call_tool(call, &name, arguments).await }.boxed()
     });
     let config = StreamableHttpServerConfig::default()
@@ -76,8 +79,11 @@ fn mcp(site: Arc<Site>) -> StreamableHttpService<ToolServer, NeverSessionManager
         .with_max_request_body_bytes(REQUEST_BYTES)
         // The guard has checked the host already.
         .disable_allowed_hosts();
-    let server = move || Ok(ToolServer { tools: operations::tools_of(Role::Owner).into(), call: call.clone() });
-    StreamableHttpService::new(server, Arc::default(), config)
+    let server = move || Ok(ToolServer { tools: operations::tools_for(&caller).into(), call: call.clone() });
+    StreamableHttpService::new(server, Arc::<NeverSessionManager>::default(), config)
+        .handle(request)
+        .await
+        .into_response()
 }
 
 pub struct Refusal(Rejection);

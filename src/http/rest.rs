@@ -16,7 +16,7 @@ use yardarm_events::CommandId;
 use yardarm_events::limits::REQUEST_BYTES;
 
 use super::{Refusal, Site};
-use crate::operations::{Call, Caller, OPERATIONS, Operation};
+use crate::operations::{Call, Caller, OPERATIONS, Operation, json_object};
 
 const POSITION: HeaderName = HeaderName::from_static("yardarm-position");
 
@@ -37,7 +37,8 @@ async fn serve(
 ) -> Result<Response, Refusal> {
     let path =
         path.map_err(|_| Cause::InvalidInput.because("The path is not valid UTF-8.", "Percent-encode it as UTF-8."))?;
-    let (request, body) = request.into_parts();
+    let (mut request, body) = request.into_parts();
+    let caller = request.extensions.remove::<Caller>().expect("the guard says who is calling");
     let body = read_body(body).await?;
     let mut input = json_object(&body)?;
     if let Some(query) = request.uri.query() {
@@ -50,7 +51,7 @@ async fn serve(
     let id =
         key.map(|key| CommandId::derived(&[key, operation.name.as_bytes(), request.uri.to_string().as_bytes(), &body]));
     let yard = site.yard();
-    let output = operation.invoke(Call::new(yard.clone(), Caller::Owner, id), input.into()).await?;
+    let output = operation.invoke(Call::new(yard.clone(), caller, id), input.into()).await?;
     let headers = [
         (header::CONTENT_TYPE, HeaderValue::from_static("application/json")),
         (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
@@ -64,17 +65,6 @@ pub async fn read_body(body: Body) -> Result<Bytes, Rejection> {
         Cause::TooLarge
             .because(format!("The request is larger than {} MiB.", REQUEST_BYTES >> 20), "Send less at once.")
     })
-}
-
-/// An empty body counts as `{}`.
-pub fn json_object(body: &[u8]) -> Result<JsonObject, Rejection> {
-    let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
-    let invalid = |reason| Cause::InvalidInput.because(reason, "Send one JSON object, in UTF-8.");
-    match serde_json::from_slice(if json.is_empty() { b"{}" } else { json }) {
-        Ok(Value::Object(object)) => Ok(object),
-        Ok(_) => Err(invalid("The body is not a JSON object.".to_owned())),
-        Err(error) => Err(invalid(format!("The body is not valid JSON: {error}."))),
-    }
 }
 
 /// A query holds only strings, so the schema says which of them are numbers.

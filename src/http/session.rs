@@ -66,7 +66,7 @@ async fn by_password(
         || Cause::Forbidden.because("This yard has no password.", "Run `yardarm open` for a sign-in link.");
     let known = site.password.as_deref().ok_or_else(no_password)?;
     let (request, body) = request.into_parts();
-    let body = rest::json_object(&rest::read_body(body).await?)?;
+    let body = crate::operations::json_object(&rest::read_body(body).await?)?;
     let given = body.get("password").and_then(|password| password.as_str());
     let given =
         given.ok_or_else(|| Cause::InvalidInput.because("There is no password.", "Send {\"password\": \"…\"}."))?;

@@ -16,7 +16,7 @@ use yardarm_actors::Cause;
 use yardarm_events::{ChatId, Position};
 use yardarm_projections::{Changes, Line};
 
-use super::guard::header_text;
+use super::guard::{self, header_text};
 use super::{Refusal, Site};
 use crate::operations::wire;
 use crate::yard::{Delta, Yard};
@@ -66,6 +66,7 @@ pub async fn stream(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
+    guard::caller(&site, &headers)?.must_see_whole_yard()?;
     let after =
         header_text(&headers, "last-event-id").or(query.as_deref().and_then(|query| query.strip_prefix("after=")));
     let invalid =
@@ -85,8 +86,8 @@ pub async fn stream(
     });
     let pages = futures_util::stream::iter([Ok(opening)]).chain(pages);
     let events = pages.map_ok(|page| futures_util::stream::iter(page).map(anyhow::Ok)).try_flatten();
-    // Open streams must not keep a browser in after it has signed out.
-    let is_allowed = move || headers.contains_key("authorization") || super::session::is_signed_in(&site, &headers);
+    // An open stream must not outlast a sign-out or a revoked token.
+    let is_allowed = move || guard::caller(&site, &headers).is_ok();
     let events = events.take_while(move |_| std::future::ready(is_allowed()));
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
 }
@@ -130,9 +131,10 @@ impl Follower {
         );
         events.extend(lines.into_iter().map(|line| (line.position(), StreamEvent::Line { line })));
         events.extend(chats.iter().filter_map(|row| match row.id {
-            ChatId::Task(_) => {
-                Some((row.position, StreamEvent::Task { task: wire::Task::new(row, yard, &directory)?.into() }))
-            }
+            ChatId::Task(_) => Some((
+                row.position,
+                StreamEvent::Task { task: wire::Task::new(row, &yard.workspace, &directory)?.into() },
+            )),
             _ => Some((row.position, StreamEvent::Manager { chat: wire::Chat::new(row, &directory) })),
         }));
         events.sort_by_key(|(position, _)| *position);

@@ -16,7 +16,7 @@ const POLICY: &str = "default-src 'self'; img-src 'self' data:; object-src 'none
 pub async fn serve(method: Method, uri: Uri) -> Result<Response, Refusal> {
     let path = uri.path().trim_start_matches('/');
     // The app has URLs of its own, and they all load its page.
-    let is_page = !["api", "mcp", "assets", "metrics", ".well-known"].iter().any(|reserved| path.starts_with(reserved));
+    let is_page = !["api", "mcp", "assets", ".well-known"].iter().any(|reserved| path.starts_with(reserved));
     let file = FILES.get_file(path).or_else(|| FILES.get_file("index.html").filter(|_| is_page));
     let missing = || Cause::NotFound.because("There is nothing at this path.", "See /api/openapi.json.");
     let file = file.filter(|_| method.is_safe()).ok_or_else(missing)?;

@@ -8,13 +8,50 @@ use yardarm_events::limits::{MESSAGE_BYTES, WAIT_SECONDS};
 use yardarm_events::*;
 use yardarm_projections::Chat;
 
-use super::{Outcome, Role, input};
+use super::{Outcome, input};
+use crate::access::same_secret;
 use crate::yard::Yard;
 
 #[derive(Clone, Copy)]
 pub enum Caller {
     Owner,
     Agent(InTurn),
+    Token { id: TokenId, may_write: bool, project: Option<ProjectId> },
+}
+
+impl Caller {
+    /// From the value of an `Authorization` header.
+    pub fn with_authorization(yard: &Yard, header: &str) -> Result<Self, Rejection> {
+        let token = header
+            .split_once(' ')
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map_or("", |it| it.1.trim());
+        if same_secret(token, &yard.home.owner_token) {
+            return Ok(Self::Owner);
+        }
+        let fix = "Send owner.token, from the data folder, or an API token as `Authorization: Bearer …`; or sign in with `yardarm open`.";
+        let directory = yard.views.directory();
+        let known = directory.tokens.get(&yard.home.token_digest(token));
+        let known = known.ok_or_else(|| Cause::Unauthenticated.because("You are not signed in.", fix))?;
+        Ok(Self::Token { id: known.id, may_write: known.may_write, project: known.project })
+    }
+
+    /// For what is not an operation, and shows every project.
+    pub fn must_see_whole_yard(&self) -> Result<(), Rejection> {
+        match self {
+            Self::Owner | Self::Token { project: None, .. } => Ok(()),
+            _ => Err(Cause::Forbidden
+                .because("This shows the whole yard.", "Use a token that is not confined to a project.")),
+        }
+    }
+
+    fn who(&self) -> Who {
+        match self {
+            Self::Owner => Who::Owner,
+            Self::Agent(turn) => Who::Agent(turn.chat),
+            Self::Token { id, .. } => Who::Token(*id),
+        }
+    }
 }
 
 /// The turn that a tool call came in on.
@@ -36,11 +73,9 @@ pub struct Call {
 
 impl Call {
     pub fn new(yard: Arc<Yard>, caller: Caller, id: Option<CommandId>) -> Self {
+        // Mixed with the caller, so that nobody can pass a call off as another's retry.
+        let id = id.map(|id| CommandId::derived(&[caller.who().to_string().as_bytes(), &id.bits().to_le_bytes()]));
         Self { yard, caller, id: id.unwrap_or_else(CommandId::fresh), may_repeat: id.is_some() }
-    }
-
-    pub(super) fn role(&self) -> Role {
-        self.turn().map_or(Role::Owner, |turn| Role::of(turn.chat))
     }
 
     pub(super) fn turn(&self) -> Option<InTurn> {
@@ -57,10 +92,7 @@ impl Call {
     }
 
     fn request(&self, command: Command) -> Request {
-        match self.turn() {
-            Some(turn) => command.by(Who::Agent(turn.chat)).traced(turn.trace),
-            None => command.by(Who::Owner),
-        }
+        command.by(self.caller.who()).traced(self.turn().map(|turn| turn.trace).unwrap_or_default())
     }
 
     /// The call's one command that must not happen twice.
@@ -86,17 +118,21 @@ impl Call {
     /// Checked, and with secrets hidden.
     pub(super) fn text(&self, field: &str, text: &str) -> Result<Text, Rejection> {
         input::filled(field, text, MESSAGE_BYTES)?;
-        Ok(self.yard.secrets.redactor().redact(text).into())
+        Ok(self.yard.secrets.conceal(text).into())
     }
 
     pub(super) fn message(&self, index: usize, text: Text) -> Message {
-        let (from, hops) = self.turn().map_or((Who::Owner, 0), |turn| (Who::Agent(turn.chat), turn.hops));
+        let (from, hops) = (self.caller.who(), self.turn().map_or(0, |turn| turn.hops));
         Message { id: MessageId::from_bits(self.id_bits(index)), from, text, news: None, wakes: true, hops }
     }
 
-    /// A Captain's own project, to which it is confined.
+    /// The only project that a Captain or a project's token can reach.
     pub(super) fn confined_to(&self) -> Option<ProjectId> {
-        if let ChatId::Captain(project) = self.turn()?.chat { Some(project) } else { None }
+        match self.caller {
+            Caller::Agent(InTurn { chat: ChatId::Captain(project), .. }) => Some(project),
+            Caller::Token { project, .. } => project,
+            _ => None,
+        }
     }
 
     /// A Captain need not name its own.
@@ -132,7 +168,7 @@ impl Call {
     /// `coordinator`, a task's id, or a project's id or name for its Captain.
     pub(super) async fn chat(&self, name: &str) -> Outcome<Chat> {
         let id = match name.parse() {
-            Ok(ChatId::Coordinator) => ChatId::Coordinator,
+            Ok(ChatId::Coordinator) if self.confined_to().is_none() => ChatId::Coordinator,
             Ok(ChatId::Task(_)) => return Ok(self.task(name).await?.1),
             _ => ChatId::Captain(self.project(Some(name))?.id),
         };
@@ -161,9 +197,9 @@ impl Call {
     }
 
     /// A manager that has just been shown how these turns ended need not be woken to hear it again.
-    pub(super) async fn note_as_read(&self, chats: impl IntoIterator<Item = &Chat>) -> Outcome<()> {
+    pub(super) async fn note_as_read(&self, ends: impl IntoIterator<Item = Position>) -> Outcome<()> {
         let Some(InTurn { chat, attempt, .. }) = self.turn() else { return Ok(()) };
-        let updates = chats.into_iter().filter_map(|chat| Some(MessageId::of_update(chat.last_end.as_ref()?.position)));
+        let updates = ends.into_iter().map(MessageId::of_update);
         self.also(Command::Chat(chat, conversation::Command::ReadUpdates { attempt, updates: updates.collect() }))
             .await?;
         Ok(())

@@ -3,43 +3,44 @@
 use axum::http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use yardarm_actors::{Command, conversation};
+use yardarm_actors::{Cause, Command, conversation};
 use yardarm_events::limits::PAGE_ROWS;
-use yardarm_events::{ChatId, MessageId, Outcome as TurnOutcome};
+use yardarm_events::{ChatId, Event, MessageId, Outcome as TurnOutcome};
 use yardarm_projections::{Chat, Line};
 
 use super::yard::Nothing;
-use super::{Call, OWNER, OWNER_AND_COORDINATOR, Operation, Outcome, wire};
+use super::{Call, OWNER, OWNER_AND_COORDINATOR, Operation, Outcome, Tokens, wire};
+use crate::history;
 
 pub fn operations() -> Vec<Operation> {
     vec![
         Operation::new("say", OWNER, say)
-            .at(Method::POST, "/chats/{chat}/messages")
+            .at(Method::POST, "/chats/{chat}/messages").for_tokens(Tokens::Any)
             .about("Send a message to any chat. If a turn is running, it is queued for the next."),
         Operation::new("wait_for_reply", OWNER, wait_for_reply)
-            .at(Method::GET, "/chats/{chat}/messages/{message}/reply")
+            .at(Method::GET, "/chats/{chat}/messages/{message}/reply").for_tokens(Tokens::Any)
             .about("Wait for the end of the turn that reads a message."),
         Operation::new("send_to_captain", OWNER_AND_COORDINATOR, send_to_captain)
-            .at(Method::POST, "/projects/{project}/messages")
+            .at(Method::POST, "/projects/{project}/messages").for_tokens(Tokens::Any)
             .about("Give a project's Captain work or news. Returns at once; its reply comes later as an update."),
-        Operation::new("ask_captain", OWNER_AND_COORDINATOR, ask_captain).at(Method::POST, "/projects/{project}/ask").about(
+        Operation::new("ask_captain", OWNER_AND_COORDINATOR, ask_captain).at(Method::POST, "/projects/{project}/ask").for_tokens(Tokens::Any).about(
             "Ask a project's Captain a quick question and wait for the reply. If time runs out, it comes later as an update.",
         ),
         Operation::new("wait_for_captain", OWNER_AND_COORDINATOR, wait_for_captain)
-            .at(Method::GET, "/projects/{project}/reply")
+            .at(Method::GET, "/projects/{project}/reply").for_tokens(Tokens::Any)
             .about("Wait until a project's Captain has answered everything, and return its last reply."),
         Operation::new("list_managers", OWNER, list_managers)
-            .at(Method::GET, "/chats")
+            .at(Method::GET, "/chats").for_tokens(Tokens::YardWide)
             .about("Show the state of the Coordinator's chat, and of each Captain's that has been used."),
-        Operation::new("get_chat", OWNER, get).at(Method::GET, "/chats/{chat}").about("Show the state of any chat."),
+        Operation::new("get_chat", OWNER, get).at(Method::GET, "/chats/{chat}").for_tokens(Tokens::Any).about("Show the state of any chat."),
         Operation::new("list_lines", OWNER, lines)
-            .at(Method::GET, "/chats/{chat}/lines")
+            .at(Method::GET, "/chats/{chat}/lines").for_tokens(Tokens::Any)
             .about("Read a page of a transcript, oldest first. By default it is the last page."),
         Operation::new("stop_chat", OWNER, stop)
-            .at(Method::POST, "/chats/{chat}/stop")
+            .at(Method::POST, "/chats/{chat}/stop").for_tokens(Tokens::Any)
             .about("Stop any chat's turn. The session is kept, and messages queued meanwhile still go out."),
         Operation::new("retry_chat", OWNER, retry)
-            .at(Method::POST, "/chats/{chat}/retry")
+            .at(Method::POST, "/chats/{chat}/retry").for_tokens(Tokens::Any)
             .about("Run any chat's failed or stopped turn again."),
     ]
 }
@@ -83,13 +84,26 @@ struct Reply {
     chat: wire::Chat,
 }
 
-async fn reply(call: &Call, chat: ChatId, seconds: u64, is_ready: impl Fn(&Chat) -> bool) -> Outcome<Reply> {
+/// With no message, the reply to everything.
+async fn reply(call: &Call, chat: ChatId, message: Option<MessageId>, seconds: u64) -> Outcome<Reply> {
     let name = chat.to_string();
+    let is_ready = |row: &Chat| message.map_or(!row.status().is_busy(), |message| row.answer_to(message) != Some(None));
     let (row, is_ready) = call.wait(seconds, || call.chat(&name), is_ready).await?;
-    let end = row.last_end.as_ref().filter(|end| is_ready && end.outcome == TurnOutcome::Completed);
-    call.note_as_read(end.map(|_| &row)).await?;
-    let chat = wire::Chat::new(&row, &call.yard.views.directory());
-    Ok(Reply { timed_out: !is_ready, reply: end.map(|end| end.text.clone()), chat })
+    let unknown =
+        || Cause::NotFound.because("This chat has no such message, or answered it long ago.", "Read its transcript.");
+    let ended = match message {
+        Some(message) => row.answer_to(message).ok_or_else(unknown)?,
+        None => row.last_end.as_ref().filter(|_| is_ready).map(|end| end.position),
+    };
+    let mut reply = None;
+    if let Some(ended) = ended
+        && let Event::TurnEnded { outcome: TurnOutcome::Completed, text, .. } =
+            history::event_at(call.yard.log.reader(), ended).await?.event
+    {
+        call.note_as_read([ended]).await?;
+        reply = Some(text.to_string());
+    }
+    Ok(Reply { timed_out: !is_ready, reply, chat: wire::Chat::new(&row, &call.yard.views.directory()) })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -103,7 +117,7 @@ struct WaitForReply {
 
 async fn wait_for_reply(call: Call, input: WaitForReply) -> Outcome<Reply> {
     let chat = call.chat(&input.chat).await?.id;
-    reply(&call, chat, input.timeout_seconds.unwrap_or(120), |row| !row.owes_reply_to(input.message)).await
+    reply(&call, chat, Some(input.message), input.timeout_seconds.unwrap_or(120)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -133,7 +147,7 @@ struct AskCaptain {
 async fn ask_captain(call: Call, input: AskCaptain) -> Outcome<Reply> {
     let chat = ChatId::Captain(call.project(Some(&input.project))?.id);
     let message = send(&call, chat, &input.message, false).await?;
-    reply(&call, chat, input.timeout_seconds.unwrap_or(30).clamp(5, 60), |row| !row.owes_reply_to(message)).await
+    reply(&call, chat, Some(message), input.timeout_seconds.unwrap_or(30).clamp(5, 60)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -147,7 +161,7 @@ struct WaitForCaptain {
 
 async fn wait_for_captain(call: Call, input: WaitForCaptain) -> Outcome<Reply> {
     let chat = ChatId::Captain(call.project(Some(&input.project))?.id);
-    reply(&call, chat, input.timeout_seconds.unwrap_or(30), |row| !row.status().is_busy()).await
+    reply(&call, chat, None, input.timeout_seconds.unwrap_or(30)).await
 }
 
 async fn list_managers(call: Call, Nothing {}: Nothing) -> Outcome<Vec<wire::Chat>> {
@@ -190,8 +204,20 @@ async fn lines(call: Call, input: Page) -> Outcome<Vec<Line>> {
     Ok(lines)
 }
 
+/// With no turn to stop, it still ends a warm agent and anything left running.
+pub(super) async fn stop_turn(call: &Call, chat: ChatId) -> Outcome<()> {
+    let (boxes, stopped) = (&call.yard.boxes, call.execute(Command::Chat(chat, conversation::Command::Stop)).await);
+    let lingers = boxes.lingering().contains(&chat);
+    if lingers {
+        boxes.retire(Some(chat));
+    }
+    stopped
+        .map(drop)
+        .or_else(|failure| if lingers && failure.0.cause == Cause::WrongState { Ok(()) } else { Err(failure) })
+}
+
 async fn stop(call: Call, input: Named) -> Outcome<wire::Chat> {
-    call.execute(Command::Chat(call.chat(&input.chat).await?.id, conversation::Command::Stop)).await?;
+    stop_turn(&call, call.chat(&input.chat).await?.id).await?;
     get(call, input).await
 }
 

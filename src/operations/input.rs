@@ -1,11 +1,23 @@
 //! Checks on what callers send.
 
+use rmcp::model::JsonObject;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use yardarm_actors::{Cause, Rejection};
 use yardarm_events::Text;
 
 use crate::settings::Key;
+
+/// An empty body counts as `{}`.
+pub fn json_object(body: &[u8]) -> Result<JsonObject, Rejection> {
+    let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    let invalid = |reason| Cause::InvalidInput.because(reason, "Send one JSON object, in UTF-8.");
+    match serde_json::from_slice(if json.is_empty() { b"{}" } else { json }) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err(invalid("The body is not a JSON object.".to_owned())),
+        Err(error) => Err(invalid(format!("The body is not valid JSON: {error}."))),
+    }
+}
 
 pub fn parse<T: DeserializeOwned>(input: Value) -> Result<T, Rejection> {
     serde_path_to_error::deserialize(input).map_err(|error| {

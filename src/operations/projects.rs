@@ -11,18 +11,24 @@ use yardarm_projections::{Status, TaskFilter};
 
 use super::input::{self, invalid};
 use super::yard::Nothing;
-use super::{Call, OWNER, OWNER_AND_COORDINATOR, OWNER_AND_MANAGERS, Operation, Outcome, wire};
-use crate::git;
+use super::{Call, OWNER, OWNER_AND_COORDINATOR, OWNER_AND_MANAGERS, Operation, Outcome, Tokens, wire};
+use crate::secrets::Secret;
+use crate::{agents, git};
 
 pub fn operations() -> Vec<Operation> {
     vec![
         Operation::new("create_project", OWNER_AND_COORDINATOR, create)
             .at(Method::POST, "/projects")
+            .for_tokens(Tokens::YardWide)
             .about("Create a project, with a git repo or without. A repo has at most one project."),
         Operation::new("list_projects", OWNER_AND_MANAGERS, list)
             .at(Method::GET, "/projects")
+            .for_tokens(Tokens::Any)
             .about("List the projects and their repos."),
-        Operation::new("get_project", OWNER, get).at(Method::GET, "/projects/{project}").about("Show one project."),
+        Operation::new("get_project", OWNER, get)
+            .at(Method::GET, "/projects/{project}")
+            .for_tokens(Tokens::Any)
+            .about("Show one project."),
         Operation::new("update_project", OWNER, update)
             .at(Method::PATCH, "/projects/{project}")
             .about("Rename a project, or change its repo, base branch or secret variables. What is left out stays."),
@@ -48,10 +54,9 @@ struct Create {
 async fn create(call: Call, input: Create) -> Outcome<wire::Project> {
     let (id, name) = (ProjectId::from_bits(call.id_bits(0)), name(&input.name)?);
     let (repo, base_branch) = source(given(input.repo), given(input.base_branch)).await?;
-    let variables = keep(&call, input.env.into_iter().map(|(name, value)| (name, Some(value))).collect())?;
-    let variables = variables.into_iter().filter_map(|(name, secret)| Some((name, secret?))).collect();
-    let project = Project { id, name, repo, base_branch, variables };
-    call.execute(Command::Registry(registry::Command::CreateProject(project))).await?;
+    let variables = keep(&call, input.env)?;
+    let project = Project { id, name, repo, base_branch, variables: variables.clone() };
+    execute(&call, registry::Command::CreateProject(project), &variables).await?;
     get(call, Named { project: id.to_string() }).await
 }
 
@@ -96,8 +101,10 @@ async fn update(call: Call, input: Update) -> Outcome<wire::Project> {
         let (repo, base_branch) = source(repo, base_branch).await?;
         (edit.repo, edit.base_branch) = (Some(repo), Some(base_branch));
     }
-    edit.variables = keep(&call, input.env)?;
-    call.execute(Command::Registry(registry::Command::EditProject(project.id, edit))).await?;
+    let kept =
+        keep(&call, input.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?))).collect())?;
+    edit.variables = input.env.into_keys().map(|name| (name.clone(), kept.get(&name).copied())).collect();
+    execute(&call, registry::Command::EditProject(project.id, edit), &kept).await?;
     get(call, Named { project: project.id.to_string() }).await
 }
 
@@ -114,7 +121,7 @@ async fn delete(call: Call, input: Named) -> Outcome<wire::Project> {
     let captain = ChatId::Captain(project.id);
     let _ = call.also(Command::Chat(captain, conversation::Command::Stop)).await;
     let recent = call.yard.views.tasks(&TaskFilter { statuses: Vec::new(), limit: PAGE_ROWS, ..busy }).await?;
-    recent.iter().map(|task| task.id).chain([captain]).for_each(|chat| call.yard.boxes.retire(&call.yard, chat));
+    recent.iter().map(|task| task.id).chain([captain]).for_each(|chat| call.yard.boxes.retire(Some(chat)));
     Ok((&project).into())
 }
 
@@ -152,10 +159,11 @@ async fn source(repo: Option<String>, branch: Option<String>) -> Result<(Option<
     Ok((Some(repo), branch))
 }
 
-fn keep(
-    call: &Call,
-    variables: BTreeMap<String, Option<String>>,
-) -> Result<BTreeMap<String, Option<SecretId>>, Rejection> {
+async fn execute(call: &Call, command: registry::Command, kept: &BTreeMap<String, SecretId>) -> Outcome<()> {
+    call.execute(Command::Registry(command)).await.map(drop).inspect_err(|_| call.yard.secrets.forget(kept))
+}
+
+fn keep(call: &Call, variables: BTreeMap<String, String>) -> Result<BTreeMap<String, SecretId>, Rejection> {
     if variables.len() > VARIABLES_PER_PROJECT {
         return Err(Cause::TooLarge
             .because(format!("A project holds at most {VARIABLES_PER_PROJECT} variables."), "Give fewer."));
@@ -169,14 +177,14 @@ fn keep(
                 "Use letters, digits and _, and begin with a letter.",
             ));
         }
-        if value.as_ref().is_some_and(|value| value.len() > VARIABLE_BYTES || value.contains('\0')) {
+        if agents::is_reserved(name) {
+            let reason = format!("{name} would change how the agent itself runs, or whose account it spends from.");
+            return Err(invalid(reason, format!("Give it another name, such as APP_{name}.")));
+        }
+        if value.len() > VARIABLE_BYTES || value.contains('\0') {
             let fix = format!("Give at most {VARIABLE_BYTES} bytes, with no NUL.");
             return Err(invalid(format!("The value of {name} cannot go into an environment."), fix));
         }
     }
-    let seal = |(name, value): (String, Option<String>)| {
-        let secret = value.map(|value| call.yard.secrets.keep(&name, value));
-        (name, secret)
-    };
-    Ok(variables.into_iter().map(seal).collect())
+    Ok(call.yard.secrets.keep(variables.into_iter().map(|(name, value)| Secret { name, value }).collect()))
 }

@@ -88,5 +88,6 @@ async fn set(call: Call, input: Set) -> Outcome<Setting> {
     let value = input.value.map(|value| input::setting(key, &value)).transpose()?;
     call.execute(Command::Registry(registry::Command::Set { project, key: key.name.into(), value })).await?;
     call.yard.configure_box().await?;
+    call.yard.settings_changed.notify_one();
     Ok(shown(&call, key, project))
 }

@@ -8,6 +8,7 @@ use yardarm_actors::Rejection;
 use yardarm_events::*;
 use yardarm_projections::{Chat as ChatRow, Directory, Question, Status};
 
+use crate::data_dir::DataDir;
 use crate::yard::Yard;
 use crate::{agents, git};
 
@@ -51,6 +52,8 @@ pub enum WaitCause {
     AgentMissing,
     AgentSignedOut,
     RateLimited,
+    /// Its turn began under a leader on another host.
+    Unreachable,
 }
 
 impl Wait {
@@ -62,14 +65,24 @@ impl Wait {
             (None, _) => None,
         };
         match agent.and_then(|agent| directory.blocked.get(&agent)) {
+            _ if matches!(chat.status(), Status::Starting | Status::Working) => wait(
+                WaitCause::Unreachable,
+                format!(
+                    "Its turn began on {}, which cannot be reached from here.",
+                    directory.other_host_at(chat.started)?
+                ),
+                "It is picked back up when a server on that host leads again. To go on here, stop it and retry.",
+            ),
             _ if chat.status() != Status::Queued => None,
-            _ if directory.paused => wait(WaitCause::Paused, "The yard is paused.".into(), "Resume it: yardarm resume"),
+            _ if directory.paused => {
+                wait(WaitCause::Paused, "The yard is paused.".into(), "Resume it, as with `yardarm resume`.")
+            }
             Some(block) => Some(Self::for_agent(block)),
             None if chat.task.is_none() || !chat.is_held_back => None,
             None => wait(
                 WaitCause::Slots,
                 format!("Waiting for a slot: this computer runs {} at once.", directory.slots),
-                "Raise its priority, or allow more: yardarm config set local_slots N",
+                "Raise its priority, or the `local_slots` setting.",
             ),
         }
     }
@@ -90,7 +103,7 @@ pub struct Chat {
     /// `coordinator`, a project's id for its Captain, or a task's id.
     pub id: ChatId,
     pub status: Status,
-    /// Why it is queued.
+    /// Why it is queued, or out of reach.
     pub waiting: Option<Wait>,
     pub queued_messages: usize,
     pub turns: u32,
@@ -166,7 +179,7 @@ pub struct Task {
 
 impl Task {
     /// None for a manager's chat, and for a deleted project's task.
-    pub fn new(row: &ChatRow, yard: &Yard, directory: &Directory) -> Option<Self> {
+    pub fn new(row: &ChatRow, workspace: &DataDir, directory: &Directory) -> Option<Self> {
         let (ChatId::Task(id), Some(task)) = (row.id, row.task.clone()) else { return None };
         let project = directory.projects.get(&task.spec.project)?;
         let title = task.spec.title.to_string();
@@ -187,8 +200,8 @@ impl Task {
             branch,
             base_branch,
             pushed_commit: task.pushed,
-            push_problem: task.push_problem,
-            workdir: yard.home.data.workdir(row.id).to_string_lossy().into(),
+            push_problem: task.unpushed.map(|(_, problem)| problem),
+            workdir: workspace.workdir(row.id).to_string_lossy().into(),
             question: task.question,
             summary: task.summary,
             created_at: row.created_at,

@@ -8,22 +8,25 @@ use serde::{Deserialize, Serialize};
 use yardarm_actors::{Command, boxes, scheduler};
 use yardarm_events::Position;
 
-use super::{Call, OWNER, Operation, Outcome, wire};
+use super::{Call, OWNER, Operation, Outcome, Tokens, wire};
 
 pub fn operations() -> Vec<Operation> {
     vec![
         Operation::new("get_yard", OWNER, get)
             .at(Method::GET, "/yard")
+            .for_tokens(Tokens::YardWide)
             .about("Show the brake, the slots, blocked agents, the projects and how many tasks have each status."),
         Operation::new("pause_yard", OWNER, pause)
             .at(Method::POST, "/yard/pause")
+            .for_tokens(Tokens::YardWide)
             .about("Start no more turns, managers' included. Running turns finish."),
         Operation::new("stop_yard", OWNER, stop)
             .at(Method::POST, "/yard/stop")
-            .about("Pause, and stop every running turn. What is queued stays queued."),
+            .for_tokens(Tokens::YardWide)
+            .about("Pause, stop every running turn, and end every agent's processes. What is queued stays queued."),
         Operation::new("resume_yard", OWNER, resume)
             .at(Method::POST, "/yard/resume")
-            .about("Release the brake, and let missing or signed-out agents try again."),
+            .about("Release the brake, and let blocked agents try again."),
         Operation::new("create_sign_in_link", OWNER, sign_in_link)
             .at(Method::POST, "/sign-in-links")
             .about("Make a link that signs one browser in, once, within the hour."),
@@ -58,11 +61,12 @@ async fn pause(call: Call, nothing: Nothing) -> Outcome<YardStatus> {
 
 async fn stop(call: Call, nothing: Nothing) -> Outcome<YardStatus> {
     call.execute(Command::Scheduler(scheduler::Command::Pause { stop_turns: true })).await?;
+    call.yard.boxes.retire(None);
     get(call, nothing).await
 }
 
 async fn resume(call: Call, nothing: Nothing) -> Outcome<YardStatus> {
-    call.also(Command::LocalBox(boxes::Command::Recheck)).await?;
+    call.also(Command::LocalBox(boxes::Command::Recheck { timed_too: true })).await?;
     call.execute(Command::Scheduler(scheduler::Command::Resume)).await?;
     get(call, nothing).await
 }

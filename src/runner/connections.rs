@@ -9,10 +9,11 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use rmcp::ServiceExt;
 use rmcp::model::{JsonObject, Tool};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot, watch};
+
+use yardarm_events::{Position, ReportNumber};
 
 use super::journal::Outbound;
 use super::protocol::{Frame, Order, to_line};
@@ -22,6 +23,7 @@ use crate::sys;
 const COPY_BYTES: u64 = 256 * 1024;
 
 pub enum Incoming {
+    Server { epoch: Position, after: ReportNumber, stream: BufReader<UnixStream> },
     Order(Order),
     ToolCall { name: String, arguments: JsonObject, reply: oneshot::Sender<ToolOutcome> },
 }
@@ -34,9 +36,25 @@ pub fn listen(folder: &Path, name: &str) -> io::Result<UnixListener> {
     sys::with_socket_path(folder, name, UnixListener::bind)
 }
 
+/// Reads a new connection's first order. Only one that attaches can take the server's place.
+pub async fn greet(stream: UnixStream, inbox: Inbox) -> io::Result<()> {
+    let (mut stream, mut line) = (BufReader::new(stream), String::new());
+    stream.read_line(&mut line).await?;
+    let _ = match serde_json::from_str(&line)? {
+        Order::Attach { epoch, after } => inbox.send(Incoming::Server { epoch, after, stream }),
+        Order::Retire => inbox.send(Incoming::Order(Order::Retire)),
+        _ => Ok(()),
+    };
+    Ok(())
+}
+
 /// Ends when the server goes away.
-pub async fn serve_server(stream: UnixStream, inbox: Inbox, outbound: watch::Receiver<Outbound>) -> io::Result<()> {
-    let (orders, frames) = stream.into_split();
+pub async fn serve_server(
+    stream: BufReader<UnixStream>,
+    inbox: Inbox,
+    outbound: watch::Receiver<Outbound>,
+) -> io::Result<()> {
+    let (orders, frames) = tokio::io::split(stream);
     // A failed write does not end the reading: orders may still be on their way.
     tokio::select! {
         outcome = read_orders(orders, inbox) => outcome,
@@ -44,7 +62,7 @@ pub async fn serve_server(stream: UnixStream, inbox: Inbox, outbound: watch::Rec
     }
 }
 
-async fn read_orders(orders: OwnedReadHalf, inbox: Inbox) -> io::Result<()> {
+async fn read_orders(orders: impl AsyncRead + Unpin, inbox: Inbox) -> io::Result<()> {
     let mut lines = BufReader::new(orders).lines();
     while let Some(line) = lines.next_line().await? {
         let _ = inbox.send(Incoming::Order(serde_json::from_str(&line)?));
@@ -53,7 +71,7 @@ async fn read_orders(orders: OwnedReadHalf, inbox: Inbox) -> io::Result<()> {
 }
 
 /// Sends the journal from its start, and tool calls only after the lines that came before them.
-async fn write_frames(mut frames: OwnedWriteHalf, mut outbound: watch::Receiver<Outbound>) -> io::Result<()> {
+async fn write_frames(mut frames: impl AsyncWrite + Unpin, mut outbound: watch::Receiver<Outbound>) -> io::Result<()> {
     let (mut current, mut offset, mut sent_calls) = (outbound.borrow().file.clone(), 0, HashSet::new());
     loop {
         let Outbound { file, length, calls } = outbound.borrow_and_update().clone();

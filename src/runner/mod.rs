@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use self::protocol::TOOLS_SOCKET;
+use self::protocol::{LOCK_FILE, TOOLS_SOCKET};
 use crate::sys;
 
 pub fn main() -> anyhow::Result<()> {
@@ -48,20 +48,21 @@ pub fn connect(folder: &Path, socket: &str) -> std::io::Result<UnixStream> {
 async fn run(folder: &Path) -> anyhow::Result<()> {
     // Ctrl-C and hang-ups at the server's terminal must not reach agents.
     rustix::process::setsid()?;
-    let lock = File::options().create(true).append(true).open(folder.join("runner.lock"))?;
+    let lock = File::options().create(true).append(true).open(folder.join(LOCK_FILE))?;
     if lock.try_lock().is_err() {
         return Ok(());
     }
     let processes = processes::Processes::new(folder)?;
-    // The lock file has a length only while a runner may have children.
     if lock.metadata()?.len() > 0 {
         processes.end_all().await;
     }
     lock.set_len(1)?;
-    let outcome = turn::Runner::serve(folder, &processes).await;
+    let connection = turn::Runner::serve(folder, &processes).await;
     processes.end_all().await;
     lock.set_len(0)?;
-    outcome
+    // Lets the last lines out. The server then sees the hang-up only after the lock file says that all is clean.
+    tokio::task::yield_now().await;
+    connection.map(drop)
 }
 
 /// The MCP server that an agent starts: its stdio, joined to the runner's socket.

@@ -78,17 +78,19 @@ async fn read(
     loop {
         let known = buffer.len();
         buffer.reserve(ENTRY_BYTES);
-        let wait = if framing == Framing::Terminal && known > 0 { PARTIAL_LINE_WAIT } else { Duration::MAX };
+        let wait = if framing == Framing::Terminal && whole_words(&buffer).is_some() {
+            PARTIAL_LINE_WAIT
+        } else {
+            Duration::MAX
+        };
         let read = timeout(wait, pipe.read_buf(&mut buffer)).await.ok().transpose()?;
         let last_line_end = buffer[known..].iter().rposition(|byte| *byte == b'\n').map(|at| known + at + 1);
         let end = match (read, last_line_end) {
             (Some(0), _) => buffer.len(),
             (_, Some(end)) => end,
-            (None, _) => whole_characters(&buffer),
             // Cutting between words keeps a secret in one piece, where it can be hidden.
-            _ if buffer.len() >= limit => {
-                buffer.iter().rposition(u8::is_ascii_whitespace).map_or(whole_characters(&buffer), |at| at + 1)
-            }
+            (None, _) => whole_words(&buffer).unwrap_or(0),
+            _ if buffer.len() >= limit => whole_words(&buffer).unwrap_or(whole_characters(&buffer)),
             _ => 0,
         };
         if end > 0 {
@@ -100,6 +102,10 @@ async fn read(
             return Ok(());
         }
     }
+}
+
+fn whole_words(bytes: &[u8]) -> Option<usize> {
+    bytes.iter().rposition(u8::is_ascii_whitespace).map(|at| at + 1)
 }
 
 /// The length without a last character whose rest may be yet to come.

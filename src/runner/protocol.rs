@@ -14,6 +14,8 @@ use crate::mcp::ToolOutcome;
 use crate::secrets::Secret;
 
 pub const SERVER_SOCKET: &str = "runner.sock";
+/// It has a length for as long as a runner may have children.
+pub const LOCK_FILE: &str = "runner.lock";
 pub const TOOLS_SOCKET: &str = "tools.sock";
 
 pub fn bundle_name(head: &str) -> String {
@@ -30,7 +32,9 @@ pub fn to_line(value: &impl Serialize) -> Vec<u8> {
 #[serde(rename_all = "snake_case")]
 pub enum Order {
     /// First on every connection. The server has recorded everything up to this number.
+    /// A server of an earlier epoch than the last one's is hung up on.
     Attach {
+        epoch: Position,
         after: ReportNumber,
     },
     Run(Box<Turn>),
@@ -89,6 +93,9 @@ pub struct Branch {
     pub name: String,
     pub base_commit: Option<String>,
     pub handed_over: Option<String>,
+    pub workdir: PathBuf,
+    /// For git. It holds no secret, since it is kept on disk for a runner that takes over from a dead one.
+    pub environment: Environment,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,6 +117,12 @@ pub enum Note {
     Commits {
         head: String,
     },
+    /// The checkout is on commits that do not build on the task's branch.
+    Astray {
+        head: String,
+    },
+    /// The agent, or something that it started, outlives the attempt that is about to end.
+    Lingering,
     /// Why the attempt is about to end as unavailable.
     Blocked(Block),
 }

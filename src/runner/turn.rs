@@ -12,6 +12,7 @@ use yardarm_actors::conversation::Report;
 use yardarm_events::limits::*;
 use yardarm_events::*;
 
+use super::commits;
 use super::connections::{self, Incoming};
 use super::journal::Journal;
 use super::output::{self, AgentProcess, Output};
@@ -34,6 +35,7 @@ pub struct Runner<'a> {
     journal: Journal,
     /// The running turn, or the last one, which a warm agent may add to.
     turn: Option<Turn>,
+    branch: Option<Branch>,
     agent: Option<LiveAgent>,
     redactor: Redactor,
     replies: HashMap<CommandId, oneshot::Sender<ToolOutcome>>,
@@ -45,13 +47,14 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// Returns when it is retired or has long been idle.
-    pub async fn serve(folder: &'a Path, processes: &'a Processes) -> anyhow::Result<()> {
+    /// Returns when it is retired or has long been idle. The server's connection lasts as long as what it returns.
+    pub async fn serve(folder: &'a Path, processes: &'a Processes) -> anyhow::Result<impl Sized + use<>> {
         let mut runner = Self {
             folder,
             processes,
             journal: Journal::open(folder)?,
             turn: None,
+            branch: commits::recall(folder),
             agent: None,
             redactor: Redactor::default(),
             replies: HashMap::new(),
@@ -66,26 +69,32 @@ impl<'a> Runner<'a> {
         let _ = writeln!(io::stdout(), "ready");
 
         let (inbox, mut incoming) = mpsc::unbounded_channel();
-        let mut _server = None;
+        let (mut server, mut epoch) = (None, 0);
         loop {
             let deadline = runner.deadline();
             tokio::select! {
                 // Orders come first, so that an agent which never stops printing can still be stopped.
                 biased;
-                Ok((stream, _)) = servers.accept() => {
-                    let serving = connections::serve_server(stream, inbox.clone(), runner.journal.outbound.subscribe());
-                    _server = Some(AbortOnDropHandle::new(tokio::spawn(serving)));
-                }
+                Ok((stream, _)) = servers.accept() => drop(tokio::spawn(connections::greet(stream, inbox.clone()))),
                 Ok((stream, _)) = tool_clients.accept() => {
                     let tools = runner.turn.iter().flat_map(|turn| turn.launch.tools.clone()).collect();
                     tokio::spawn(connections::serve_tools(stream, tools, inbox.clone()));
                 }
                 Some(()) = OptionFuture::from(deadline.map(sleep_until)) => match runner.stop_by {
                     Some(_) => runner.end(Outcome::Stopped, Text::default()).await?,
-                    None => return Ok(()),
+                    None => return Ok(server),
                 },
                 Some(message) = incoming.recv() => match message {
-                    Incoming::Order(Order::Retire) if !runner.is_running() => return Ok(()),
+                    Incoming::Server { epoch: theirs, .. } if theirs < epoch => {}
+                    Incoming::Server { epoch: theirs, after, stream } => {
+                        let serving = connections::serve_server(stream, inbox.clone(), runner.journal.outbound.subscribe());
+                        (server, epoch) = (Some(AbortOnDropHandle::new(tokio::spawn(serving))), theirs);
+                        runner.obey(Order::Attach { epoch, after }).await?;
+                    }
+                    Incoming::Order(Order::Retire) if !runner.is_running() => {
+                        runner.end(Outcome::Stopped, Text::default()).await?;
+                        return Ok(server);
+                    }
                     Incoming::Order(order) => runner.obey(order).await?,
                     Incoming::ToolCall { name, arguments, reply } => runner.forward(name, arguments, reply).await?,
                 },
@@ -111,7 +120,7 @@ impl<'a> Runner<'a> {
         let running = self.is_running().then_some(self.journal.attempt);
         self.idle_since = Instant::now();
         match order {
-            Order::Attach { after } => {
+            Order::Attach { after, .. } => {
                 self.journal.continue_after(after);
                 if self.journal.is_open && running.is_none() {
                     self.end(Outcome::Interrupted, "The agent's runner died.".into()).await?;
@@ -140,7 +149,10 @@ impl<'a> Runner<'a> {
 
     async fn run(&mut self, turn: Turn) -> io::Result<()> {
         self.give_up_running_turn().await?;
+        self.journal.continue_after(turn.recorded);
         self.journal.forget_if_recorded(turn.recorded)?;
+        self.branch = turn.branch.clone();
+        self.branch.as_ref().map(|branch| commits::remember(branch, self.folder)).transpose()?;
         // Noted first: if this runner dies from here on, the next one will not start the agent again.
         self.journal.write(turn.attempt, Note::Report(Report::Started))?;
         let same_launch = self.turn.as_ref().is_some_and(|last| last.launch == turn.launch);
@@ -264,7 +276,13 @@ impl<'a> Runner<'a> {
         self.replies.clear();
         self.journal.outbound.send_modify(|outbound| outbound.calls.clear());
         self.idle_since = Instant::now();
-        if self.journal.is_open { self.report(Report::Ended { outcome, text }) } else { Ok(()) }
+        if !self.journal.is_open {
+            return Ok(());
+        }
+        if self.processes.has_children() {
+            self.note(Note::Lingering)?;
+        }
+        self.report(Report::Ended { outcome, text })
     }
 
     async fn end_processes(&mut self) {
@@ -274,13 +292,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn hand_over_commits(&mut self) -> io::Result<()> {
-        let Some(Turn { launch, branch: Some(branch), .. }) = &mut self.turn else { return Ok(()) };
-        match super::commits::bundle(self.processes, launch, branch, self.folder).await {
-            Ok(None) => Ok(()),
-            Ok(Some(head)) => {
-                branch.handed_over = Some(head.clone());
-                self.note(Note::Commits { head })
-            }
+        let Some(branch) = &mut self.branch else { return Ok(()) };
+        match commits::hand_over(self.processes, branch, self.folder).await {
+            Ok(notes) => notes.into_iter().try_for_each(|note| self.note(note)),
             Err(error) => {
                 let text = format!("The checkout's commits could not be read: {error}");
                 self.report(Report::Entry(Entry::new(EntryKind::Notice, text)))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use chacha20poly1305::aead::Aead;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockUpgradableReadGuard};
 use yardarm_events::log::Log;
 use yardarm_events::{Project, SecretId};
 
@@ -25,6 +25,7 @@ impl MasterKey {
 
 pub struct Secrets {
     cipher: XChaCha20Poly1305,
+    marker_key: [u8; 32],
     log: Log,
     /// Keys and tokens from outside the log.
     ambient: Vec<Secret>,
@@ -40,10 +41,17 @@ impl Secrets {
         projects: impl Iterator<Item = &Project>,
     ) -> anyhow::Result<Self> {
         let cipher = XChaCha20Poly1305::new(&key.derive("yardarm sealed secrets").into());
-        let secrets = Self { cipher, log, ambient, variables: RwLock::default(), redactor: RwLock::default() };
+        let secrets = Self {
+            cipher,
+            marker_key: key.derive("yardarm secret markers"),
+            log,
+            ambient,
+            variables: RwLock::default(),
+            redactor: RwLock::default(),
+        };
         for (name, id) in projects.flat_map(|project| &project.variables) {
             match secrets.log.reader().secret(*id).await?.and_then(|sealed| secrets.unseal(&sealed)) {
-                Some(value) => drop(secrets.variables.write().insert(*id, Secret::variable(name, *id, value))),
+                Some(value) => drop(secrets.variables.write().insert(*id, Secret { name: name.clone(), value })),
                 None => tracing::warn!("variable {name} was sealed under another secrets.key and must be set again"),
             }
         }
@@ -51,15 +59,36 @@ impl Secrets {
         Ok(secrets)
     }
 
-    /// The value is stored no later than the event that names its id.
-    pub fn keep(&self, name: &str, value: String) -> SecretId {
-        let id = SecretId::fresh();
-        let nonce: [u8; 24] = rand::random();
-        let sealed = self.cipher.encrypt(&nonce.into(), value.as_bytes()).expect("values are far below the size limit");
-        self.log.keep_secret(id, [&nonce[..], &sealed].concat());
-        self.variables.write().insert(id, Secret::variable(name, id, value));
+    /// Each value is stored no later than the event that names its id.
+    pub fn keep(&self, secrets: Vec<Secret>) -> BTreeMap<String, SecretId> {
+        let seal = |secret: Secret| {
+            let (id, nonce) = (SecretId::fresh(), rand::random::<[u8; 24]>());
+            let sealed =
+                self.cipher.encrypt(&nonce.into(), secret.value.as_bytes()).expect("values are limited in size");
+            self.log.keep_secret(id, [&nonce[..], &sealed].concat());
+            let name = secret.name.clone();
+            self.variables.write().insert(id, secret);
+            (name, id)
+        };
+        let ids: BTreeMap<_, _> = secrets.into_iter().map(seal).collect();
+        if !ids.is_empty() {
+            self.refresh_redactor();
+        }
+        ids
+    }
+
+    /// For values whose command was refused.
+    pub fn forget(&self, ids: &BTreeMap<String, SecretId>) {
+        self.variables.write().retain(|id, _| !ids.values().any(|forgotten| forgotten == id));
         self.refresh_redactor();
-        id
+    }
+
+    pub fn conceal(&self, message: &str) -> String {
+        self.redactor().conceal(message, &self.marker_key)
+    }
+
+    pub fn restore(&self, message: &str) -> String {
+        self.redactor().restore(message, &self.marker_key)
     }
 
     /// A project's variables by name.
@@ -83,7 +112,9 @@ impl Secrets {
     }
 
     fn refresh_redactor(&self) {
-        let mut redactor = self.redactor.write();
-        *redactor = Arc::new(Redactor::new(self.ambient.iter().chain(self.variables.read().values())));
+        // Readers go on with the old one while the new one is built.
+        let current = self.redactor.upgradable_read();
+        let redactor = Redactor::new(self.ambient.iter().chain(self.variables.read().values()));
+        *RwLockUpgradableReadGuard::upgrade(current) = Arc::new(redactor);
     }
 }

@@ -1,56 +1,71 @@
 use std::borrow::Cow;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde::{Deserialize, Serialize};
 use yardarm_actors::conversation::Report;
 use yardarm_events::limits::{ENTRY_BYTES, MESSAGE_BYTES, REDACTED_SECRET_MIN_BYTES, REPLY_BYTES};
-use yardarm_events::{Entry, SecretId, Text};
+use yardarm_events::{Entry, Text};
+
+/// Begins the marker of a secret in a message, which the message's reader gets back.
+const TYPED: &str = "[typed secret ";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Secret {
-    /// What stands for it in stored text.
-    pub marker: String,
+    pub name: String,
     pub value: String,
-}
-
-impl Secret {
-    pub fn named(name: &str, value: String) -> Self {
-        Self { marker: format!("[secret {name}]"), value }
-    }
-
-    /// Projects may use one name for different values, so the marker tells them apart.
-    pub(super) fn variable(name: &str, id: SecretId, value: String) -> Self {
-        Self::named(&format!("{name}#{:05x}", id.bits() & 0xfffff), value)
-    }
 }
 
 #[derive(Default)]
 pub struct Redactor {
     matcher: Option<AhoCorasick>,
-    markers: Vec<String>,
+    /// Each way in which a secret may be written, with its name.
+    forms: Vec<Secret>,
 }
 
 impl Redactor {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Self {
-        let (mut patterns, mut markers) = (Vec::new(), Vec::new());
-        for Secret { marker, value } in secrets {
+        let mut forms = Vec::new();
+        for Secret { name, value } in secrets {
             // Output arrives by the line, and a tool's input as JSON.
             let quoted = serde_json::Value::from(&**value).to_string();
-            let forms = [&**value, &quoted[1..quoted.len() - 1]].into_iter().chain(value.lines().map(str::trim));
-            for form in forms.filter(|form| form.len() >= REDACTED_SECRET_MIN_BYTES) {
-                patterns.push(form.to_owned());
-                markers.push(marker.clone());
-            }
+            let mut written = Vec::from_iter(
+                [&**value, &quoted[1..quoted.len() - 1]].into_iter().chain(value.lines().map(str::trim)),
+            );
+            written.dedup();
+            written.retain(|form| form.len() >= REDACTED_SECRET_MIN_BYTES);
+            forms.extend(written.into_iter().map(|form| Secret { name: name.clone(), value: form.into() }));
         }
-        let matcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns);
-        Self { matcher: Some(matcher.expect("secrets are limited in size and number")), markers }
+        let mut builder = AhoCorasick::builder();
+        // The default, a DFA, takes long to build for long patterns.
+        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
+        let matcher = builder.build(forms.iter().map(|form| &form.value));
+        Self { matcher: Some(matcher.expect("secrets are limited in size and number")), forms }
     }
 
     pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        match &self.matcher {
-            Some(matcher) if matcher.is_match(text) => matcher.replace_all(text, &self.markers).into(),
-            _ => text.into(),
-        }
+        self.replace(text, |form| format!("[secret {}]", form.name))
+    }
+
+    /// For a message, whose reader must get what its sender wrote: "production" may be a variable's
+    /// value and an ordinary word at once. Only `restore` with the same key undoes it.
+    pub fn conceal(&self, text: &str, key: &[u8; 32]) -> String {
+        // A marker that is pasted or forged must not fetch a value that its sender never had.
+        self.replace(&text.replace(TYPED, "[secret "), |form| typed_marker(form, key)).into_owned()
+    }
+
+    pub fn restore(&self, text: &str, key: &[u8; 32]) -> String {
+        let forms = self.forms.iter().filter(|_| text.contains(TYPED));
+        forms.fold(text.to_owned(), |text, form| text.replace(&typed_marker(form, key), &form.value))
+    }
+
+    fn replace<'t>(&self, text: &'t str, marker: impl Fn(&Secret) -> String) -> Cow<'t, str> {
+        let Some(matcher) = self.matcher.as_ref().filter(|matcher| matcher.is_match(text)) else { return text.into() };
+        let mut replaced = String::new();
+        matcher.replace_all_with(text, &mut replaced, |found, _, replaced| {
+            replaced.push_str(&marker(&self.forms[found.pattern().as_usize()]));
+            true
+        });
+        replaced.into()
     }
 
     /// Hides secrets first and then shortens, so that no cut leaves half of one behind.
@@ -70,13 +85,30 @@ impl Redactor {
     }
 }
 
+fn typed_marker(form: &Secret, key: &[u8; 32]) -> String {
+    format!("{TYPED}{}#{}]", form.name, &blake3::keyed_hash(key, form.value.as_bytes()).to_hex()[..8])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn secret(name: &str, value: &str) -> Secret {
+        Secret { name: name.into(), value: value.into() }
+    }
+
+    #[test]
+    fn a_message_comes_back_exactly_and_a_pasted_marker_fetches_nothing() {
+        let (redactor, key) = (Redactor::new(&[secret("ACCOUNT", "type: service\nkey: 0123456789")]), [7; 32]);
+        let concealed = redactor.conceal("echo type: service", &key);
+        assert!(!concealed.contains("service"));
+        assert_eq!(redactor.restore(&concealed, &key), "echo type: service");
+        assert!(!redactor.restore(&redactor.conceal(&concealed, &key), &key).contains("service"));
+    }
+
     #[test]
     fn hides_a_value_whole_by_the_line_and_inside_json() {
-        let redactor = Redactor::new(&[Secret::named("KEY", "first \"line\"\nsecond line".into())]);
+        let redactor = Redactor::new(&[secret("KEY", "first \"line\"\nsecond line")]);
         assert_eq!(redactor.redact("a first \"line\"\nsecond line b"), "a [secret KEY] b");
         assert_eq!(redactor.redact("second line"), "[secret KEY]");
         assert_eq!(redactor.redact(r#"{"k":"first \"line\"\nsecond line"}"#), r#"{"k":"[secret KEY]"}"#);
@@ -84,7 +116,7 @@ mod tests {
 
     #[test]
     fn leaves_short_values_alone() {
-        let redactor = Redactor::new(&[Secret::named("DEBUG", "1".into()), Secret::named("EMPTY", String::new())]);
+        let redactor = Redactor::new(&[secret("DEBUG", "1"), secret("EMPTY", "")]);
         assert_eq!(redactor.redact("1 of 10"), "1 of 10");
     }
 }

@@ -1,6 +1,5 @@
 //! Makes a turn ready to run: its checkout, its agent's environment and its prompt.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -47,8 +46,8 @@ async fn turn(yard: &Yard, effect: &TurnEffect, run: &RunOrder) -> anyhow::Resul
         return Ok(None);
     }
 
-    let workdir = yard.home.data.workdir(chat);
-    data_dir::create_private_folder(&yard.home.data.chat(chat))?;
+    let workdir = yard.workspace.workdir(chat);
+    data_dir::create_private_folder(&yard.workspace.chat(chat))?;
     let (mut checkout, mut variables) = (None, Default::default());
     if let (ChatId::Task(id), Some(work), Some(project)) = (chat, work, project) {
         variables = yard.secrets.of(project)?;
@@ -83,13 +82,23 @@ async fn turn(yard: &Yard, effect: &TurnEffect, run: &RunOrder) -> anyhow::Resul
         instructions: prompt::instructions(chat, project, checkout.as_ref()),
         tools: if agent.converses() { operations::tools_of(operations::Role::of(chat)) } else { Vec::new() },
     };
-    let handed_over = work.and_then(|work| work.pushed.clone());
+    let branch = checkout.map(|checkout| Branch {
+        name: checkout.branch,
+        base_commit: checkout.base_commit,
+        handed_over: work.and_then(|work| work.pushed.clone()),
+        workdir: launch.workdir.clone(),
+        environment: server
+            .iter()
+            .filter(|(name, _)| ["PATH", "HOME"].contains(&name.as_str()))
+            .map(agents::owned)
+            .collect(),
+    });
     Ok(Some(Turn {
         attempt: effect.attempt,
         recorded: effect.last_report,
         prompt: prompt::turn(yard, chat, agent, run).await?,
         session: run.session.clone(),
-        branch: checkout.map(|it| Branch { name: it.branch, base_commit: it.base_commit, handed_over }),
+        branch,
         launch,
     }))
 }
@@ -102,7 +111,7 @@ async fn check_out(
     project: &Project,
     trace: Trace,
 ) -> anyhow::Result<Option<Checkout>> {
-    let (mirrors, workdir) = (&yard.home.mirrors, yard.home.data.workdir(ChatId::Task(id)));
+    let (mirrors, workdir) = (&yard.mirrors, yard.workspace.workdir(ChatId::Task(id)));
     let Some(repo) = project.repo.as_ref().filter(|_| !workdir.exists()) else {
         // A turn that was stopped early may have finished its checkout only after this one was asked for.
         return recorded_checkout(yard, id).await;
@@ -123,15 +132,7 @@ async fn recorded_checkout(yard: &Yard, id: TaskId) -> anyhow::Result<Option<Che
     Ok(task_facts(yard, id).await?.checkout)
 }
 
-async fn task_facts(yard: &Yard, id: TaskId) -> anyhow::Result<yardarm_projections::TaskFacts> {
+pub(super) async fn task_facts(yard: &Yard, id: TaskId) -> anyhow::Result<yardarm_projections::TaskFacts> {
     yard.views.reach(yard.log.head().position).await?;
     yard.views.chat(ChatId::Task(id)).await?.and_then(|chat| chat.task).context("the task is not on the board")
-}
-
-/// Brings a task's commits back to its project's repo.
-pub async fn push(yard: &Yard, id: TaskId, bundle: &Path, head: &str) -> anyhow::Result<()> {
-    let (task, directory) = (task_facts(yard, id).await?, yard.views.directory());
-    let repo = directory.projects.get(&task.spec.project).and_then(|project| project.repo.as_ref());
-    let checkout = task.checkout.context("the task has no branch")?;
-    yard.home.mirrors.push(repo.context("the project has no repo any more")?, &checkout, bundle, head).await
 }

@@ -7,21 +7,25 @@ use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, JoinSet};
+use tracing::Instrument;
 use yardarm_actors::conversation::{self, Report, Reported, TurnEffect, TurnOrder};
 use yardarm_actors::{Command, Rejection, boxes, task};
-use yardarm_events::limits::{REPLY_BYTES, RUNNER_RESTARTS_PER_TURN};
+use yardarm_events::limits::*;
 use yardarm_events::*;
+use yardarm_projections::Status;
 
 use super::connection::Connection;
-use super::{Links, launch, prompt};
+use super::{Links, launch, prompt, push};
 use crate::operations::{self, Call, Caller, InTurn};
-use crate::runner::protocol::{Frame, Note, Order, ToolCall, bundle_name};
+use crate::runner::protocol::{Frame, LOCK_FILE, Note, Order, ToolCall};
 use crate::yard::{Delta, Yard};
 
 pub enum LinkOrder {
     Turn(Box<TurnEffect>),
+    /// There may be a runner that no turn calls for.
+    Adopt,
     Retire,
 }
 
@@ -32,7 +36,7 @@ struct Turn {
     /// All of them go again to a new runner.
     orders: Vec<Order>,
     sent: usize,
-    runners_lost: u32,
+    tool_calls: usize,
     has_ended: bool,
 }
 
@@ -47,26 +51,55 @@ pub struct Link {
     /// Of the last thing recorded.
     position: Position,
     tool_calls: JoinSet<Order>,
+    stopped: watch::Receiver<Attempt>,
+    is_to_retire: bool,
+    /// Since the last turn began.
+    runners_lost: u32,
 }
 
 impl Link {
-    pub(super) fn new(yard: Arc<Yard>, chat: ChatId, links: Arc<Mutex<Links>>) -> Self {
-        let (folder, position, tool_calls) = (yard.home.data.chat(chat), yard.log.head().position, JoinSet::new());
-        Self { yard, chat, folder, links, connection: None, turn: None, last_report: 0, position, tool_calls }
+    pub(super) fn new(
+        yard: Arc<Yard>,
+        chat: ChatId,
+        links: Arc<Mutex<Links>>,
+        stopped: watch::Receiver<Attempt>,
+    ) -> Self {
+        let (folder, position) = (yard.workspace.chat(chat), yard.log.head().position);
+        let (connection, turn, last_report, tool_calls, is_to_retire, runners_lost) = Default::default();
+        Self {
+            yard,
+            chat,
+            folder,
+            links,
+            connection,
+            turn,
+            last_report,
+            position,
+            tool_calls,
+            stopped,
+            is_to_retire,
+            runners_lost,
+        }
     }
 
     /// Ends when there is neither a turn nor a runner, or when nothing can be recorded any more.
     pub(super) async fn run(mut self, mut orders: mpsc::UnboundedReceiver<LinkOrder>) {
+        // By this mark the next server finds the runner without searching every chat's folder.
+        let mark = self.yard.workspace.runners().join(self.chat.to_string());
+        let _ = std::fs::create_dir_all(self.yard.workspace.runners()).and_then(|()| std::fs::write(&mark, ""));
         loop {
-            if let Err(rejection) = self.step(&mut orders).await {
+            let root = self.turn.as_ref().map(|turn| turn.effect.trace.root);
+            let span = tracing::info_span!("turn", chat = %self.chat, root);
+            if let Err(rejection) = self.step(&mut orders).instrument(span).await {
                 tracing::debug!("leaving the runner of {}: {rejection}", self.chat);
-                self.links.lock().orders.remove(&self.chat);
+                self.links.lock().handles.remove(&self.chat);
                 return;
             }
             let mut links = self.links.lock();
             if self.connection.is_none() && self.open_turn().is_none() && orders.is_empty() {
-                links.orders.remove(&self.chat);
-                return links.resting.retain(|resting| *resting != self.chat);
+                let _ = std::fs::remove_file(&mark);
+                links.handles.remove(&self.chat);
+                return links.lingering.retain(|lingering| *lingering != self.chat);
             }
         }
     }
@@ -80,8 +113,8 @@ impl Link {
         tokio::select! {
             Some(order) = orders.recv() => match order {
                 LinkOrder::Turn(effect) => self.take(*effect).await,
-                LinkOrder::Retire if self.open_turn().is_none() => self.send(&Order::Retire).await,
-                LinkOrder::Retire => {}
+                LinkOrder::Adopt => self.adopt().await,
+                LinkOrder::Retire => self.is_to_retire = true,
             },
             Some(Ok(order)) = OptionFuture::from(preparing) => {
                 let turn = self.turn.as_mut().expect("it was being prepared");
@@ -91,10 +124,40 @@ impl Link {
             Some(Ok(result)) = self.tool_calls.join_next() => self.send(&result).await,
             Some(frames) = OptionFuture::from(self.connection.as_mut().map(Connection::frames)) => match frames {
                 Some(frames) => self.read(frames).await?,
-                None => self.lose_runner(),
+                None => self.lose_runner().await,
             },
         }
+        if self.open_turn().is_none() && std::mem::take(&mut self.is_to_retire) {
+            self.send(&Order::Retire).await;
+        }
         self.send_orders().await
+    }
+
+    /// Reads what a runner has reported since its last turn. If it has died, a new one ends its leftovers.
+    async fn adopt(&mut self) {
+        let Ok(Some(row)) = self.yard.views.chat(self.chat).await else { return };
+        if self.turn.is_none() && !matches!(row.status(), Status::Starting | Status::Working) {
+            self.last_report = row.last_report;
+            if self.is_unclean() {
+                self.note_lingering();
+            }
+            let _ = self.attach().await;
+        }
+    }
+
+    async fn attach(&mut self) -> anyhow::Result<()> {
+        let mut connection = Connection::open(&self.folder).await?;
+        connection.send(&Order::Attach { epoch: self.yard.log.epoch(), after: self.last_report }).await;
+        self.connection = Some(connection);
+        Ok(())
+    }
+
+    fn is_unclean(&self) -> bool {
+        self.folder.join(LOCK_FILE).metadata().is_ok_and(|lock| lock.len() > 0)
+    }
+
+    fn note_lingering(&self) {
+        self.links.lock().note_lingering(self.chat, 2 * self.yard.views.directory().slots as usize);
     }
 
     async fn take(&mut self, effect: TurnEffect) {
@@ -102,16 +165,17 @@ impl Link {
         let (attempt, order) = (effect.attempt, effect.order.clone());
         if self.turn.as_ref().is_none_or(|turn| turn.effect.attempt < attempt) {
             self.tool_calls.abort_all();
+            self.runners_lost = 0;
+            self.is_to_retire &= matches!(order, TurnOrder::Stop);
             let preparing = matches!(order, TurnOrder::Run(_))
                 .then(|| tokio::spawn(launch::order(self.yard.clone(), effect.clone())));
-            self.turn =
-                Some(Turn { effect, preparing, orders: Vec::new(), sent: 0, runners_lost: 0, has_ended: false });
+            self.turn = Some(Turn { effect, preparing, orders: Vec::new(), sent: 0, tool_calls: 0, has_ended: false });
         }
         let Some(turn) = self.turn.as_mut().filter(|turn| turn.effect.attempt == attempt) else { return };
         match order {
             TurnOrder::Run(_) => {}
             TurnOrder::Steer(message) => {
-                let text = prompt::steer(&self.yard, self.chat, &message).await;
+                let text = prompt::steer(&self.yard, &message).await;
                 turn.orders.push(Order::Steer { attempt, message: message.id, text });
             }
             TurnOrder::Stop => {
@@ -123,27 +187,24 @@ impl Link {
     }
 
     async fn send_orders(&mut self) -> Result<(), Rejection> {
-        let Some(turn) = self.turn.as_mut().filter(|turn| !turn.has_ended && turn.preparing.is_none()) else {
+        if self.open_turn().is_none_or(|turn| turn.preparing.is_some()) {
             return Ok(());
-        };
-        if turn.runners_lost > RUNNER_RESTARTS_PER_TURN {
+        }
+        if self.runners_lost > RUNNER_RESTARTS_PER_TURN {
             let log = self.folder.join("runner.log");
             return self.abort(format!("The agent's runner keeps dying. See {}.", log.display())).await;
         }
-        let connection = match &mut self.connection {
-            Some(connection) => connection,
-            None => match Connection::open(&self.folder).await {
-                Ok(mut connection) => {
-                    connection.send(&Order::Attach { after: self.last_report }).await;
-                    self.connection.insert(connection)
-                }
-                Err(error) => return self.abort(format!("{error:#}")).await,
-            },
-        };
-        for order in &turn.orders[turn.sent..] {
-            connection.send(order).await;
+        if self.connection.is_none()
+            && let Err(error) = self.attach().await
+        {
+            return self.abort(format!("{error:#}")).await;
         }
-        turn.sent = turn.orders.len();
+        if let (Some(turn), Some(connection)) = (&mut self.turn, &mut self.connection) {
+            for order in &turn.orders[turn.sent..] {
+                connection.send(order).await;
+            }
+            turn.sent = turn.orders.len();
+        }
         Ok(())
     }
 
@@ -151,11 +212,14 @@ impl Link {
         OptionFuture::from(self.connection.as_mut().map(|connection| connection.send(order))).await;
     }
 
-    fn lose_runner(&mut self) {
+    async fn lose_runner(&mut self) {
         self.connection = None;
         self.tool_calls.abort_all();
-        if let Some(turn) = &mut self.turn {
-            (turn.sent, turn.runners_lost) = (0, turn.runners_lost + 1);
+        self.runners_lost += 1;
+        self.turn.iter_mut().for_each(|turn| turn.sent = 0);
+        if self.open_turn().is_none() && self.is_unclean() && self.runners_lost <= RUNNER_RESTARTS_PER_TURN {
+            self.links.lock().lingering.retain(|lingering| *lingering != self.chat);
+            let _ = self.attach().await;
         }
     }
 
@@ -177,10 +241,10 @@ impl Link {
                     self.last_report = number;
                     reports.push(Reported { number, attempt, report: redactor.report(report) });
                 }
-                Frame::Noted { number, note, .. } => {
+                Frame::Noted { number, attempt, note } => {
                     self.last_report = number;
                     self.record_reports(std::mem::take(&mut reports)).await?;
-                    self.act_on(number, note).await?;
+                    self.act_on(number, attempt, note).await?;
                 }
                 Frame::ToolCall(call) => {
                     self.record_reports(std::mem::take(&mut reports)).await?;
@@ -192,19 +256,21 @@ impl Link {
     }
 
     async fn record_reports(&mut self, reports: Vec<Reported>) -> Result<(), Rejection> {
-        let Some(turn) = self.turn.as_mut().filter(|_| !reports.is_empty()) else { return Ok(()) };
-        let ends_turn = |it: &Reported| it.attempt == turn.effect.attempt && matches!(it.report, Report::Ended { .. });
-        if reports.iter().any(ends_turn) {
+        if reports.is_empty() {
+            return Ok(());
+        }
+        let ends = |turn: &&mut Turn| {
+            reports.iter().any(|it| it.attempt == turn.effect.attempt && matches!(it.report, Report::Ended { .. }))
+        };
+        if let Some(turn) = self.turn.as_mut().filter(ends) {
+            tracing::debug!("the turn has ended");
             (turn.has_ended, turn.preparing, turn.orders, turn.sent) = (true, None, Vec::new(), 0);
             self.tool_calls.abort_all();
-            if turn.effect.work.as_ref().is_none_or(|work| work.spec.agent.converses()) {
-                self.links.lock().note_resting(self.chat, 2 * self.yard.views.directory().slots as usize);
-            }
         }
         self.record(Command::Chat(self.chat, conversation::Command::Record(reports))).await
     }
 
-    async fn act_on(&mut self, number: ReportNumber, note: Note) -> Result<(), Rejection> {
+    async fn act_on(&mut self, number: ReportNumber, attempt: Attempt, note: Note) -> Result<(), Rejection> {
         let redactor = self.yard.secrets.redactor();
         match (note, self.chat) {
             (Note::Delta(text), chat) => {
@@ -217,26 +283,49 @@ impl Link {
                 let agent = launch::agent(&self.yard, work);
                 self.record(Command::LocalBox(boxes::Command::Block { agent, block })).await?;
             }
-            (Note::Commits { head }, ChatId::Task(id)) if head.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-                let bundle = self.folder.join(bundle_name(&head));
-                let pushed = launch::push(&self.yard, id, &bundle, &head).await;
-                let problem = pushed.err().map(|error| redactor.clip(&format!("{error:#}"), REPLY_BYTES));
-                self.record(Command::Task(id, task::Command::Pushed { head, problem, report: number })).await?;
-                let _ = std::fs::remove_file(bundle);
+            (Note::Commits { head }, ChatId::Task(id)) => {
+                let mut stopped = self.stopped.clone();
+                let give_up = async move {
+                    let _ = stopped.wait_for(|stopped| *stopped >= attempt).await.map(drop);
+                    tokio::time::sleep(PUSH_GRACE_AFTER_STOP).await;
+                };
+                self.record(push::push(&self.yard, id, head, Some(number), give_up).await).await?;
+                push::tidy(&self.yard, id).await?;
             }
-            (Note::Commits { .. } | Note::Report(_), _) => {}
+            (Note::Astray { head }, ChatId::Task(id)) => {
+                let (problem, report) = (Some(push::ASTRAY.into()), Some(number));
+                self.record(Command::Task(id, task::Command::Pushed { head, problem, report })).await?;
+            }
+            (Note::Lingering, _) if self.turn.as_ref().is_none_or(|turn| turn.effect.attempt == attempt) => {
+                self.note_lingering()
+            }
+            (Note::Commits { .. } | Note::Astray { .. } | Note::Lingering | Note::Report(_), _) => {}
         }
         Ok(())
     }
 
     fn call_tool(&mut self, ToolCall { call, attempt, name, arguments }: ToolCall) {
-        let Some(Turn { effect, .. }) = self.turn.as_ref().filter(|turn| turn.effect.attempt == attempt) else {
-            return;
+        let Some(Turn { effect, tool_calls, .. }) = self.turn.as_mut().filter(|turn| turn.effect.attempt == attempt)
+        else {
+            let outcome = Err("This turn has already ended.".into());
+            return drop(self.tool_calls.spawn(async move { Order::ToolResult { call, outcome } }));
         };
+        *tool_calls += usize::from(!self.chat.is_task());
+        if *tool_calls > MANAGER_TOOL_CALLS_PER_TURN {
+            let halt =
+                Command::Chat(self.chat, conversation::Command::Halt(attempt)).by(Who::Yard).traced(effect.trace);
+            let (engine, is_deaf) = (self.yard.engine.clone(), *tool_calls > 2 * MANAGER_TOOL_CALLS_PER_TURN);
+            self.tool_calls.spawn(async move {
+                OptionFuture::from(is_deaf.then(|| engine.report(halt))).await;
+                let outcome =
+                    Err("You have made too many calls in one turn. End it now, and tell the owner where things stand."
+                        .into());
+                Order::ToolResult { call, outcome }
+            });
+            return;
+        }
         let caller = Caller::Agent(InTurn { chat: self.chat, attempt, trace: effect.trace, hops: effect.hops });
-        // Mixed with the chat's id, so that no runner can pass its call off as another's retry.
-        let id = CommandId::derived(&[self.chat.to_string().as_bytes(), &call.bits().to_le_bytes()]);
-        let (log, context) = (self.yard.log.clone(), Call::new(self.yard.clone(), caller, Some(id)));
+        let (log, context) = (self.yard.log.clone(), Call::new(self.yard.clone(), caller, Some(call)));
         self.tool_calls.spawn(async move {
             let outcome = operations::call_tool(context, &name, arguments).await;
             // While nothing can be recorded the call stays open, and the next link gets it again.

@@ -34,11 +34,7 @@ pub fn instructions(chat: ChatId, project: Option<&Project>, checkout: Option<&C
 
 pub async fn turn(yard: &Yard, chat: ChatId, agent: Agent, run: &RunOrder) -> anyhow::Result<String> {
     if !agent.converses() {
-        let mut scripts = Vec::new();
-        for message in &run.messages {
-            scripts.push(as_written(yard, chat, message).await);
-        }
-        return Ok(scripts.join("\n"));
+        return Ok(run.messages.iter().map(|message| as_written(yard, message)).collect());
     }
     let mut parts = Vec::new();
     if run.session.is_none() {
@@ -46,14 +42,14 @@ pub async fn turn(yard: &Yard, chat: ChatId, agent: Agent, run: &RunOrder) -> an
     }
     parts.extend(run.preface.map(|preface| format!("<yard>{}</yard>", explain(preface))));
     for message in &run.messages {
-        parts.push(steer(yard, chat, message).await);
+        parts.push(steer(yard, message).await);
     }
     Ok(parts.join("\n\n"))
 }
 
 /// One message as its reader sees it.
-pub async fn steer(yard: &Yard, chat: ChatId, message: &Message) -> String {
-    let text = as_written(yard, chat, message).await;
+pub async fn steer(yard: &Yard, message: &Message) -> String {
+    let text = as_written(yard, message);
     match (message.from, message.news) {
         // At the very start, a slash would be taken for one of the CLI's own commands.
         (Who::Owner, _) if !text.trim_start().starts_with('/') => text,
@@ -63,19 +59,9 @@ pub async fn steer(yard: &Yard, chat: ChatId, message: &Message) -> String {
     }
 }
 
-/// A variable's value is hidden before a message is stored. What the owner typed to a task that has
-/// the variable anyway is put back, or a script would not do what it says.
-async fn as_written(yard: &Yard, chat: ChatId, message: &Message) -> String {
-    let mut text = message.text.to_string();
-    if message.from == Who::Owner
-        && text.contains("[secret ")
-        && let Some(task) = task(yard, chat).await
-        && let Some(Ok(variables)) =
-            yard.views.directory().projects.get(&task.spec.project).map(|it| yard.secrets.of(it))
-    {
-        variables.values().for_each(|secret| text = text.replace(&secret.marker, &secret.value));
-    }
-    text
+/// A request's secrets are hidden before it is stored, and put back for its reader.
+fn as_written(yard: &Yard, message: &Message) -> String {
+    if message.news.is_none() { yard.secrets.restore(message.text.as_str()) } else { message.text.to_string() }
 }
 
 async fn update(yard: &Yard, sender: ChatId, news: News, text: &str) -> String {
@@ -87,7 +73,7 @@ async fn update(yard: &Yard, sender: ChatId, news: News, text: &str) -> String {
     if let Some(task) = task(yard, sender).await {
         facts.push(("title", task.spec.title.to_string()));
         facts.extend(task.checkout.filter(|_| task.pushed.is_some()).map(|checkout| ("branch", checkout.branch)));
-        facts.extend(task.push_problem.map(|problem| ("push_problem", problem)));
+        facts.extend(task.unpushed.map(|(_, problem)| ("push_problem", problem)));
         let options = task.question.map(|question| question.options).filter(|options| !options.is_empty());
         facts.extend(options.map(|options| ("options", options.join(" | "))));
     }
@@ -137,6 +123,7 @@ fn role(who: Who) -> &'static str {
     match who {
         Who::Owner => "owner",
         Who::Yard => "yard",
+        Who::Token(_) => "automation",
         Who::Agent(ChatId::Coordinator) => "coordinator",
         Who::Agent(ChatId::Captain(_)) => "captain",
         Who::Agent(ChatId::Task(_)) => "task",

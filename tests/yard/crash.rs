@@ -221,7 +221,7 @@ fn events_that_cannot_be_read_are_reported_and_the_rest_runs() {
         let last = format!("(SELECT max(version) FROM events WHERE stream = '{stream}')");
         let sql = format!(
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
-             INSERT INTO events SELECT NULL, '{stream}', {last} + i, '{kind}', 1, 0, 'yard', 0, 1, NULL, '{data}', zeroblob(32) FROM n"
+             INSERT INTO events SELECT NULL, '{stream}', {last} + i, '{kind}', 1, 0, 'yard', 0, 1, NULL, '{data}', zeroblob(32), 0 FROM n"
         );
         crate::log::query(&yard.data("log.db"), &sql);
     };

@@ -28,9 +28,19 @@ fn append(log: &Log, events: impl IntoIterator<Item = Event>) {
     for event in events {
         let (position, trace) = (append.next_position(), Trace { cause: 0, root: 1 });
         let (stream, time, who) = (Stream::Registry, Timestamp(1_800_000_000_000), Who::Owner);
-        append.push(Envelope { position, stream, version: position, time, who, trace, command: None, event });
+        append.push(Envelope {
+            position,
+            stream,
+            version: position,
+            time,
+            who,
+            trace,
+            command: None,
+            event,
+            unfinished: None,
+        });
     }
-    append.enqueue(None);
+    append.enqueue(false);
 }
 
 fn summary(text: impl Into<Text>) -> Event {
@@ -42,21 +52,21 @@ fn summary(text: impl Into<Text>) -> Event {
 async fn every_kind_of_event_is_stored_as_the_golden_file_says() {
     let golden: Vec<&str> = include_str!("golden_events.jsonl").lines().collect();
     let folder = tempfile::tempdir().unwrap();
-    let log = Log::open(&folder.path().join("log.db"), &SCHEMA).await.unwrap();
+    let log = Log::open(&folder.path().join("log.db"), &SCHEMA, None).await.unwrap();
     append(&log, golden.iter().map(|line| serde_json::from_str(line).expect(line)));
     log.flush().await.unwrap();
 
     let records = log.reader().after(0).await.unwrap();
     assert_eq!(Vec::from_iter(records.iter().map(|it| format!("{{\"{}\":{}}}", it.kind, it.data))), golden);
     assert_eq!(std::collections::BTreeSet::from_iter(records.iter().map(|record| &record.kind)).len(), Event::COUNT);
-    assert_eq!(records[20].hash.to_string(), "d231a099f10b2aec6a982e741edd85651fa4b2a26357c351611dfa8eff7f6a11");
+    assert_eq!(records[20].hash.to_string(), "9fe7760d1b21eab9e0af3a97af00d53d8bbc25d6a919b3d53f965185e221e204");
 }
 
 #[tokio::test]
 async fn a_long_text_becomes_one_blob_and_the_chain_covers_it() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("log.db");
-    let log = Log::open(&path, &SCHEMA).await.unwrap();
+    let log = Log::open(&path, &SCHEMA, None).await.unwrap();
     let long = r#"{"$text":"é\"}"#.repeat(10_000);
     let events = [summary(&*long), summary(r#"{"$blob":"00"} $"#), summary(&*long)];
     append(&log, events.clone());
@@ -84,7 +94,7 @@ async fn a_long_text_becomes_one_blob_and_the_chain_covers_it() {
 #[tokio::test]
 async fn what_is_held_is_released_in_order_after_one_shared_commit() {
     let folder = tempfile::tempdir().unwrap();
-    let log = Log::open(&folder.path().join("log.db"), &SCHEMA).await.unwrap();
+    let log = Log::open(&folder.path().join("log.db"), &SCHEMA, None).await.unwrap();
     let (mut commits, released) = (log.subscribe(), Arc::new(Mutex::new(Vec::new())));
     for number in 0..100 {
         append(&log, [summary("x")]);
@@ -101,7 +111,7 @@ async fn what_is_held_is_released_in_order_after_one_shared_commit() {
 async fn a_failed_commit_keeps_nothing_and_closes_the_log() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("log.db");
-    let log = Log::open(&path, &SCHEMA).await.unwrap();
+    let log = Log::open(&path, &SCHEMA, None).await.unwrap();
     append(&log, [summary("kept")]);
     log.flush().await.unwrap();
     query_async(
@@ -115,5 +125,5 @@ async fn a_failed_commit_keeps_nothing_and_closes_the_log() {
     append(&log, [summary("late")]);
     assert!(log.flush().await.is_err());
     log.stopped().await;
-    assert_eq!(Log::open(&path, &SCHEMA).await.unwrap().head().position, 1);
+    assert_eq!(Log::open(&path, &SCHEMA, None).await.unwrap().head().position, 1);
 }

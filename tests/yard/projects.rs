@@ -152,7 +152,7 @@ fn a_task_gets_its_projects_secrets_and_nothing_stores_them() {
     let script = format!("test $API_KEY = {SECRET} && echo $FROM_SHELL $API_KEY; env | cut -d= -f1 | sort | xargs");
     let id = yard.shell(&script);
     let reply = yard.wait(&id)["reply"].take();
-    assert!(text(&reply).starts_with("short [secret API_KEY#"), "{reply}");
+    assert!(text(&reply).starts_with("short [secret API_KEY]"), "{reply}");
     assert!(
         text(&reply)
             .replace(" SHLVL _", "")

@@ -17,8 +17,9 @@ impl Aggregate for Conversation {
             Event::TaskRouted { route } => self.priority = route.priority,
             Event::MessageReceived { message, steer } => {
                 self.inbox.push_back(Queued { message: message.clone(), trace: envelope.as_cause(), steer: *steer });
-                // Any message answers an open question.
-                self.turn.question = None;
+                if message.answers_question(self.is_running()) {
+                    self.turn.question = None;
+                }
             }
             Event::MessagesJoined { messages, .. } => {
                 let joined = self.take(messages);

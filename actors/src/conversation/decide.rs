@@ -54,11 +54,10 @@ impl Conversation {
             return Err(Cause::WrongState.because("Nothing is running or queued here.", "There is no need to stop it."));
         }
         // The queued turn begins and ends at once, so its messages stay in the chat and can be retried.
-        let events = vec![
-            self.start(self.queued_ids(|_| true)),
-            Event::StopRequested {},
-            Event::TurnEnded { outcome: Outcome::Stopped, text: Text::default(), report: None },
-        ];
+        let (taken, rest) = self.next_messages();
+        let mut events = Vec::from_iter((!rest.is_empty()).then_some(Event::MessagesWithdrawn { messages: rest }));
+        let ended = Event::TurnEnded { outcome: Outcome::Stopped, text: Text::default(), report: None };
+        events.extend([self.start(taken), Event::StopRequested {}, ended]);
         Ok(Decision { events, answer: Some(self.release(self.attempt)), trace: None })
     }
 
@@ -73,15 +72,19 @@ impl Conversation {
     fn admit(&self, attempt: Attempt) -> Decision {
         match self.wish_to_run() {
             Some(trace) if attempt == self.attempt => {
-                let mut messages = self.queued_ids(|_| true);
-                if !self.converses() {
-                    messages.truncate(usize::from(!self.repeat));
-                }
-                Decision { events: vec![self.start(messages)], answer: None, trace: Some(trace) }
+                Decision { events: vec![self.start(self.next_messages().0)], answer: None, trace: Some(trace) }
             }
             _ if self.runs(attempt) => Decision::nothing(),
             _ => Decision { answer: Some(self.release(attempt)), ..Decision::nothing() },
         }
+    }
+
+    /// Those that the next turn takes, and those that it leaves.
+    fn next_messages(&self) -> (Vec<MessageId>, Vec<MessageId>) {
+        let mut taken = self.queued_ids(|_| true);
+        let rest =
+            if self.converses() { Vec::new() } else { taken.split_off(taken.len().min(usize::from(!self.repeat))) };
+        (taken, rest)
     }
 
     fn start(&self, messages: Vec<MessageId>) -> Event {

@@ -9,7 +9,8 @@ impl Conversation {
     pub(super) fn queue_update(&mut self, outcome: Outcome, text: &Text, trace: Trace) {
         let Some(manager) = self.manager else { return };
         // What the owner and a Captain say between themselves is no news for the Coordinator.
-        let private = !self.id.is_task() && self.turn.messages.iter().all(|message| message.from == Who::Owner);
+        let private = !self.id.is_task()
+            && self.turn.messages.iter().all(|message| matches!(message.from, Who::Owner | Who::Token(_)));
         let (news, text) = match (outcome, &self.turn.question, &self.turn.summary) {
             _ if private || outcome.runs_again() => return,
             (Outcome::Completed, Some(question), _) => (News::Asked, question),
@@ -18,7 +19,7 @@ impl Conversation {
             _ => (News::Failed, text),
         };
         let hops = self.hops();
-        // Every loop among agents passes through an update, so this one check ends them all.
+        // A loop of turns among agents must pass through an update. One within a turn meets the cap on tool calls.
         let runaway = hops >= CHAIN_HOPS;
         let wakes = news != News::Stopped && !runaway;
         let (id, from) = (MessageId::of_update(trace.cause), Who::Agent(self.id));

@@ -90,7 +90,12 @@ impl State {
         let Start { engine, stream, .. } = &self.start;
         match &mut self.instance {
             Ok(instance) => {
+                let before = instance.position();
                 let Handled { outcome, asks } = instance.handle(request, Timestamp::now(), || engine.log.begin());
+                if instance.position() > before {
+                    let _span = tracing::debug_span!("actor", %stream, root = instance.latest().root).entered();
+                    tracing::debug!(position = instance.position(), "appended");
+                }
                 engine.dispatch(asks);
                 outcome
             }
@@ -159,7 +164,7 @@ impl Appender for Append<'_> {
         self.push(envelope);
     }
 
-    fn enqueue(self, unfinished: Option<(Stream, bool)>) {
+    fn enqueue(self, unfinished: bool) {
         Append::enqueue(self, unfinished);
     }
 }

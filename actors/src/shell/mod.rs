@@ -97,6 +97,10 @@ impl Engine {
         self.outcome(request, false).await
     }
 
+    pub fn loaded_actors(&self) -> usize {
+        self.actors.len()
+    }
+
     /// Discards every actor and mailbox. What was not yet durable is lost, as in a crash.
     pub fn stop(&self) {
         self.stopped.store(true, SeqCst);

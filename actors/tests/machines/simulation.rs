@@ -268,6 +268,7 @@ impl Simulation {
                     );
                     updates_due.extend(chat.is_task().then(|| MessageId::of_update(envelope.position)));
                 }
+                Event::MessagesWithdrawn { messages } => read.extend(messages),
                 Event::EntryAdded { report, .. } => entries.entry(chat).or_default().push(*report),
                 _ => {}
             }

@@ -6,12 +6,8 @@ use yardarm_actors::conversation::{self, Report, Reported};
 use yardarm_actors::{Appender, Ask, Command, Effect, Instance, Rejection, Request, boxes, task};
 use yardarm_events::*;
 
-/// One append: the log can end only between these.
-#[derive(Clone)]
-pub struct Append {
-    pub envelopes: Vec<Envelope>,
-    unfinished: Option<(Stream, bool)>,
-}
+/// The log can end only between these.
+type Append = Vec<Envelope>;
 
 #[derive(Default)]
 pub struct World {
@@ -26,7 +22,7 @@ struct Appending<'a>(&'a mut Vec<Append>, Vec<Envelope>);
 
 impl Appender for Appending<'_> {
     fn next_position(&self) -> Position {
-        let last = self.1.last().or(self.0.last().and_then(|append| append.envelopes.last()));
+        let last = self.1.last().or(self.0.last().and_then(|append| append.last()));
         last.map_or(1, |envelope| envelope.position + 1)
     }
 
@@ -34,20 +30,21 @@ impl Appender for Appending<'_> {
         self.1.push(envelope);
     }
 
-    fn enqueue(self, unfinished: Option<(Stream, bool)>) {
-        self.0.push(Append { envelopes: self.1, unfinished });
+    fn enqueue(mut self, unfinished: bool) {
+        self.1.last_mut().unwrap().unfinished = Some(unfinished);
+        self.0.push(self.1);
     }
 }
 
 impl World {
     pub fn with_slots(slots: u32) -> Self {
         let mut world = Self::default();
-        world.run(Command::LocalBox(boxes::Command::Configure { host: "here".into(), slots })).unwrap();
+        world.run(Command::LocalBox(boxes::Command::Configure { place: Place::default(), slots })).unwrap();
         world
     }
 
     pub fn envelopes(&self) -> impl DoubleEndedIterator<Item = &Envelope> {
-        self.log.iter().flat_map(|append| &append.envelopes)
+        self.log.iter().flatten()
     }
 
     pub fn post(&mut self, request: Request) {
@@ -93,7 +90,8 @@ impl World {
     }
 
     pub fn unfinished(&self) -> BTreeSet<Stream> {
-        let flags = BTreeMap::from_iter(self.log.iter().filter_map(|append| append.unfinished));
+        let actor = |stream| if let Stream::Transcript(chat) = stream { Stream::Chat(chat) } else { stream };
+        let flags = BTreeMap::from_iter(self.envelopes().filter_map(|it| Some((actor(it.stream), it.unfinished?))));
         flags.into_iter().filter_map(|(stream, unfinished)| unfinished.then_some(stream)).collect()
     }
 

@@ -3,11 +3,14 @@
 //! Appending never waits. What must not be seen before an append is durable goes through
 //! [`Log::hold`]. After a failed commit the log is closed for good, and its user starts over.
 
+pub mod copy;
 mod freeze;
+pub mod jetstream;
 mod reader;
 mod record;
 mod store;
 mod texts;
+pub mod verify;
 mod writer;
 
 use std::path::Path;
@@ -17,15 +20,51 @@ use parking_lot::{Mutex, MutexGuard};
 use sqlx::migrate::Migrator;
 use tokio::sync::{Notify, broadcast, oneshot, watch};
 
+use self::jetstream::{Authority, JetStream};
 pub use self::reader::Reader;
 pub use self::record::{Hash, Record, Unreadable};
-use crate::sqlite::Database;
-use crate::{Envelope, Position, SecretId, Stream};
+use self::store::Store;
+use crate::{Envelope, Event, Position, SecretId, Stream, Timestamp, Trace, Who};
 
 /// Why nothing more will be committed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Closed(pub Arc<str>);
+
+/// Why a log could not be opened, or written.
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("{0}")]
+    Disk(#[from] sqlx::Error),
+    #[error("NATS: {0}")]
+    Nats(String),
+    #[error("Another server has taken over this yard, so this one stops")]
+    Fenced,
+    #[error("Another server leads this yard; stop it, or start this one with --standby")]
+    HasLeader,
+    #[error(
+        "The JetStream stream and the local log differ from event {0} on. Nothing was changed. If the stream is this \
+         yard's and is the one to keep, move log.db aside; to keep the local log, use an empty stream"
+    )]
+    Diverged(Position),
+    /// Trying again will not help.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl LogError {
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Disk(_) | Self::Nats(_))
+    }
+}
+
+/// Since the log was opened.
+#[derive(Clone, Copy, Default)]
+pub struct Stats {
+    pub commits: u64,
+    pub events: u64,
+    pub committing: std::time::Duration,
+}
 
 /// The newest durable event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +90,9 @@ type Held = Box<dyn FnOnce(Result<Position, Closed>) + Send>;
 #[derive(Default)]
 struct Waiting {
     envelopes: Vec<Envelope>,
-    unfinished: Vec<(Stream, bool)>,
+    rewrites: Vec<Record>,
+    /// Some of them held text that must leave no trace.
+    must_scrub: bool,
     secrets: Vec<(SecretId, Vec<u8>)>,
     held: Vec<Held>,
 }
@@ -66,6 +107,9 @@ struct Shared {
     queue: Mutex<Queue>,
     wake_writer: Notify,
     head: watch::Sender<Head>,
+    stats: Mutex<Stats>,
+    /// Of the log's own stream.
+    own_version: std::sync::atomic::AtomicU64,
     commits: broadcast::Sender<Arc<Committed>>,
     /// Set once the writer has let go of the file.
     stopped: watch::Sender<Option<Closed>>,
@@ -75,22 +119,90 @@ struct Shared {
 pub struct Log {
     shared: Arc<Shared>,
     reader: Reader,
+    epoch: Position,
+    was_rewritten: bool,
 }
 
 impl Log {
-    pub async fn open(path: &Path, migrator: &Migrator) -> sqlx::Result<Self> {
-        let Database { writer, readers } = Database::open_durable(path, migrator).await?;
-        let reader = Reader::new(readers);
-        let head = reader.head().await?;
+    /// With `jetstream`, that is the authority and the file its mirror, and this process becomes the leader.
+    pub async fn open(path: &Path, migrator: &Migrator, jetstream: Option<&JetStream>) -> Result<Self, LogError> {
+        let (mut store, reader) = Store::open(path, migrator).await?;
+        let authority = match Authority::for_leader(jetstream, &mut store, &reader).await {
+            Ok(authority) => authority,
+            Err(error) => {
+                store.close().await;
+                reader.close().await;
+                return Err(error);
+            }
+        };
+        let was_rewritten = store.scrub_if_rewritten(&reader).await?;
+        let (head, own) = (reader.head().await?, reader.last_of(Stream::Log).await?);
         let shared = Arc::new(Shared {
             queue: Mutex::new(Queue { last_position: head.position, waiting: Waiting::default(), closed: None }),
             wake_writer: Notify::new(),
             head: watch::Sender::new(head),
+            stats: Mutex::default(),
+            own_version: own.map_or(0, |record| record.version).into(),
             commits: broadcast::Sender::new(64),
             stopped: watch::Sender::new(None),
         });
-        tokio::spawn(writer::run(shared.clone(), writer));
-        Ok(Self { shared, reader })
+        tokio::spawn(writer::run(shared.clone(), store, reader.clone(), authority));
+        let mut log = Self { shared, reader, epoch: head.position, was_rewritten };
+        if let Some(jetstream) = jetstream {
+            let led = log.note(Event::LeaderChanged { server: jetstream.server.clone() }, Who::Yard).await;
+            log.epoch = led.map_err(|closed| LogError::Nats(closed.to_string()))?;
+            jetstream.note_leading();
+        }
+        Ok(log)
+    }
+
+    /// Higher for each later leader.
+    pub fn epoch(&self) -> Position {
+        self.epoch
+    }
+
+    /// Whether text was erased before this opening, so that copies of it may still be in views and snapshots.
+    pub fn was_rewritten(&self) -> bool {
+        self.was_rewritten
+    }
+
+    pub fn stats(&self) -> Stats {
+        *self.shared.stats.lock()
+    }
+
+    /// Appends to the log's own stream, and waits for the commit.
+    pub async fn note(&self, event: Event, who: Who) -> Result<Position, Closed> {
+        let position = {
+            let mut append = self.begin();
+            let version = self.shared.own_version.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1;
+            let (position, stream, time) = (append.next_position(), Stream::Log, Timestamp::now());
+            let trace = Trace { cause: 0, root: position };
+            append.push(Envelope {
+                position,
+                stream,
+                version,
+                time,
+                who,
+                trace,
+                command: None,
+                event,
+                unfinished: None,
+            });
+            append.enqueue(false);
+            position
+        };
+        self.flush().await.map(|_| position)
+    }
+
+    /// Stores these in place of the records at their positions. Each must have its texts inline or
+    /// erased, and so its old hash. With `must_scrub`, the next opening removes every trace of what they said.
+    pub async fn rewrite(&self, records: Vec<Record>, must_scrub: bool) -> Result<(), Closed> {
+        {
+            let waiting = &mut self.shared.queue.lock().waiting;
+            waiting.rewrites.extend(records);
+            waiting.must_scrub |= must_scrub;
+        }
+        self.flush().await.map(drop)
     }
 
     pub fn reader(&self) -> &Reader {
@@ -140,6 +252,17 @@ impl Log {
         self.shared.wake_writer.notify_one();
     }
 
+    pub fn is_open(&self) -> bool {
+        self.shared.queue.lock().closed.is_none()
+    }
+
+    /// Lets go of the file altogether, so that not even reads work any more.
+    pub async fn close(&self) {
+        self.abandon("the log is closed");
+        self.stopped().await;
+        self.reader.close().await;
+    }
+
     /// Waits until the log has failed or been abandoned, and the writer has let go of the file.
     pub async fn stopped(&self) -> Closed {
         let mut stopped = self.shared.stopped.subscribe();
@@ -165,12 +288,12 @@ impl Append<'_> {
         self.envelopes.push(envelope);
     }
 
-    /// `unfinished` records whether start-up must load a stream's actor.
-    pub fn enqueue(mut self, unfinished: Option<(Stream, bool)>) {
+    /// `unfinished` records whether start-up must load the actor that wrote it.
+    pub fn enqueue(mut self, unfinished: bool) {
+        self.envelopes.last_mut().expect("an append has an event").unfinished = Some(unfinished);
         if self.queue.closed.is_none() && !freeze::reached(self.queue.last_position) {
             self.queue.last_position += self.envelopes.len() as u64;
             self.queue.waiting.envelopes.append(&mut self.envelopes);
-            self.queue.waiting.unfinished.extend(unfinished);
             self.shared.wake_writer.notify_one();
         }
     }

@@ -19,20 +19,73 @@ impl Reader {
         Self { pool }
     }
 
-    pub(super) async fn head(&self) -> sqlx::Result<Head> {
+    /// For a log that may be in use by a server. Nothing is written or created.
+    pub async fn open(path: &std::path::Path) -> sqlx::Result<Self> {
+        crate::sqlite::open_read_only(path).await.map(Self::new)
+    }
+
+    pub async fn head(&self) -> sqlx::Result<Head> {
         let last = self.records(sqlx::query("SELECT * FROM events ORDER BY position DESC LIMIT 1")).await?;
         Ok(last.first().map_or(Head::EMPTY, |record| Head { position: record.position, hash: record.hash }))
     }
 
+    pub async fn at(&self, position: Position) -> sqlx::Result<Option<Record>> {
+        Ok(self.records(sqlx::query("SELECT * FROM events WHERE position = ?").bind(position as i64)).await?.pop())
+    }
+
     pub async fn hash_at(&self, position: Position) -> sqlx::Result<Option<Hash>> {
-        let query = sqlx::query("SELECT * FROM events WHERE position = ?").bind(position as i64);
-        Ok(self.records(query).await?.first().map(|record| record.hash))
+        Ok(self.at(position).await?.map(|record| record.hash))
+    }
+
+    /// The events of some kinds, out of the next page of the whole log up to `until`. Also says where that page ends.
+    pub async fn kinds_after(
+        &self,
+        kinds: &[&str],
+        after: Position,
+        until: Position,
+    ) -> sqlx::Result<(Vec<Record>, Position)> {
+        let end = until.min(after.saturating_add(EVENTS_PER_READ.into()));
+        let sql =
+            "SELECT * FROM events WHERE position > ? AND position <= ? AND kind IN (SELECT value FROM json_each(?))";
+        let query = sqlx::query(sql).bind(after as i64).bind(end as i64).bind(serde_json::json!(kinds).to_string());
+        Ok((self.records(query).await?, end))
+    }
+
+    pub async fn last_of_kind(&self, stream: Stream, kind: &str) -> sqlx::Result<Option<Record>> {
+        let query = sqlx::query("SELECT * FROM events WHERE stream = ? AND kind = ? ORDER BY version DESC LIMIT 1");
+        Ok(self.records(query.bind(stream.to_string()).bind(kind)).await?.pop())
+    }
+
+    /// The JetStream stream that this copy mirrors.
+    pub async fn mirrored_stream(&self) -> sqlx::Result<Option<String>> {
+        self.fact(super::store::MIRRORS).await
+    }
+
+    pub(super) async fn fact(&self, name: &str) -> sqlx::Result<Option<String>> {
+        sqlx::query_scalar("SELECT value FROM facts WHERE name = ?").bind(name).fetch_optional(&self.pool).await
+    }
+
+    /// Writes the whole log, as it is at one instant, to a new file.
+    pub async fn copy_to(&self, path: &std::path::Path) -> sqlx::Result<()> {
+        sqlx::query("VACUUM INTO ?").bind(path.to_string_lossy()).execute(&self.pool).await.map(drop)
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
     }
 
     /// The next page of the whole log.
     pub async fn after(&self, position: Position) -> sqlx::Result<Vec<Record>> {
         let query = sqlx::query("SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?");
         self.records(query.bind(position as i64).bind(EVENTS_PER_READ)).await
+    }
+
+    pub(super) async fn range(&self, after: Position, last: Position) -> sqlx::Result<Vec<Record>> {
+        if last <= after {
+            return Ok(Vec::new());
+        }
+        let query = sqlx::query("SELECT * FROM events WHERE position > ? AND position <= ? ORDER BY position");
+        self.records(query.bind(after as i64).bind(last as i64)).await
     }
 
     /// The next page of one stream.
@@ -58,22 +111,26 @@ impl Reader {
     }
 
     /// The outer error is the disk's, and may pass. The inner one is the event's, and stays.
-    pub async fn decode(&self, mut record: Record) -> sqlx::Result<Result<Envelope, Unreadable>> {
-        if texts::names_a_blob(&record.data) {
+    pub async fn decode(&self, record: Record) -> sqlx::Result<Result<Envelope, Unreadable>> {
+        Ok(self.with_blobs(record).await?.and_then(|record| record.decode()))
+    }
+
+    /// The same record with its long texts inline.
+    pub async fn with_blobs(&self, mut record: Record) -> sqlx::Result<Result<Record, Unreadable>> {
+        if record.names_a_blob() {
             let mut whole = String::new();
             for piece in texts::pieces(&record.data) {
                 match piece {
-                    Piece::Structure(structure) => whole.push_str(structure),
-                    Piece::Inline(literal) => texts::write_inline(&mut whole, literal),
                     Piece::Blob(hash) => match self.blob(hash).await? {
-                        Some(literal) => texts::write_inline(&mut whole, &literal),
+                        Some(literal) => Piece::Inline(&literal).write(&mut whole),
                         None => return Ok(Err(record.unreadable("its blob is missing or damaged"))),
                     },
+                    other => other.write(&mut whole),
                 }
             }
             record.data = whole;
         }
-        Ok(record.decode())
+        Ok(Ok(record))
     }
 
     async fn blob(&self, hash: Hash) -> sqlx::Result<Option<String>> {
@@ -100,6 +157,7 @@ fn record(row: SqliteRow) -> sqlx::Result<Record> {
         root: row.try_get(8)?,
         command: row.try_get(9)?,
         data: row.try_get(10)?,
+        unfinished: row.try_get(12)?,
         // A damaged hash is for verification to report; it need not keep the event from being read.
         hash: Hash::from_slice(row.try_get(11)?).unwrap_or(Head::EMPTY.hash),
     })

@@ -1,7 +1,9 @@
 //! Finds the free texts in a stored payload.
 //!
-//! A text is `{"$text":"…"}`, or `{"$blob":"<hash>"}` once it is too long to keep inline. Quotes
-//! inside JSON strings are escaped, so these openings cannot occur within one.
+//! A text is `{"$text":"…"}`, `{"$blob":"<hash>"}` if it is too long to keep inline, or
+//! `{"$erased":"<hash>"}`. Quotes inside JSON strings are escaped, so these openings cannot occur within one.
+
+use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
@@ -9,6 +11,7 @@ use super::Hash;
 use crate::limits::INLINE_TEXT_BYTES;
 
 const INLINE: &str = "{\"$text\":";
+const ERASED: &str = "{\"$erased\":";
 const BLOB: &str = "{\"$blob\":";
 
 /// A text's JSON literal, compressed.
@@ -22,6 +25,18 @@ pub(super) enum Piece<'a> {
     /// The text as a JSON literal, quotes included.
     Inline(&'a str),
     Blob(Hash),
+    Erased(Hash),
+}
+
+impl Piece<'_> {
+    pub fn write(&self, json: &mut String) {
+        match self {
+            Self::Structure(structure) => json.push_str(structure),
+            Self::Inline(literal) => json.extend([INLINE, literal, "}"]),
+            Self::Blob(hash) => json.extend([BLOB, "\"", &hash.to_hex(), "\"}"]),
+            Self::Erased(hash) => json.extend([ERASED, "\"", &hash.to_hex(), "\"}"]),
+        }
+    }
 }
 
 pub(super) fn hash(literal: &str) -> Hash {
@@ -43,43 +58,40 @@ pub(super) fn pieces(mut json: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 fn leading_text(json: &str) -> Option<(Piece<'_>, &str)> {
-    let inline = json.strip_prefix(INLINE);
-    let value = inline.or_else(|| json.strip_prefix(BLOB))?;
+    let opening = [INLINE, BLOB, ERASED].into_iter().find(|opening| json.starts_with(opening))?;
+    let value = &json[opening.len()..];
     let literal = serde_json::Deserializer::from_str(value).into_iter::<&RawValue>().next()?.ok()?.get();
     let rest = value.strip_prefix(literal)?.strip_prefix('}')?;
-    match inline {
-        Some(_) => Some((Piece::Inline(literal), rest)),
-        None => Some((Piece::Blob(literal.trim_matches('"').parse().ok()?), rest)),
-    }
-}
-
-pub(super) fn write_inline(json: &mut String, literal: &str) {
-    json.extend([INLINE, literal, "}"]);
+    let hash = || literal.trim_matches('"').parse().ok();
+    let piece = match opening {
+        INLINE => Piece::Inline(literal),
+        BLOB => Piece::Blob(hash()?),
+        _ => Piece::Erased(hash()?),
+    };
+    Some((piece, rest))
 }
 
 pub(super) fn names_a_blob(json: &str) -> bool {
     json.contains(BLOB)
 }
 
-pub(super) fn move_to_blobs(json: &str, blobs: &mut Vec<Blob>) -> String {
+pub(super) fn move_to_blobs<'a>(json: &'a str, blobs: &mut Vec<Blob>) -> Cow<'a, str> {
     if json.len() <= INLINE_TEXT_BYTES {
-        return json.to_owned();
+        return json.into();
     }
     let mut stored = String::new();
     for piece in pieces(json) {
         match piece {
-            Piece::Structure(structure) => stored.push_str(structure),
-            Piece::Inline(literal) if literal.len() <= INLINE_TEXT_BYTES => write_inline(&mut stored, literal),
-            Piece::Inline(literal) => {
-                let hash = hash(literal).to_string();
-                stored.extend([BLOB, "\"", &hash, "\"}"]);
+            Piece::Inline(literal) if literal.len() > INLINE_TEXT_BYTES => {
+                let hash = hash(literal);
+                Piece::Blob(hash).write(&mut stored);
                 let body = zstd::encode_all(literal.as_bytes(), 1).expect("compressing in memory cannot fail");
-                blobs.push(Blob { hash, body });
+                blobs.push(Blob { hash: hash.to_string(), body });
             }
-            Piece::Blob(_) => unreachable!("a fresh event names no blob"),
+            other => other.write(&mut stored),
         }
     }
-    stored
+    stored.into()
 }
 
 /// None if the body is not what `expected` names.

@@ -1,16 +1,25 @@
 //! The one task that commits.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
-use sqlx::{Connection, SqliteConnection};
+use super::jetstream::Authority;
+use super::store::{Commit, REWRITTEN, Store};
+use super::{Closed, Committed, Head, LogError, Reader, Record, Shared, Waiting};
+use crate::Position;
+use crate::limits::FENCE_CHECK;
 
-use super::store::{self, Commit};
-use super::{Closed, Committed, Head, Record, Shared, Waiting};
+struct Writer {
+    shared: Arc<Shared>,
+    store: Store,
+    reader: Reader,
+    authority: Option<Authority>,
+}
 
-pub(super) async fn run(shared: Arc<Shared>, mut connection: SqliteConnection) {
+pub(super) async fn run(shared: Arc<Shared>, store: Store, reader: Reader, authority: Option<Authority>) {
+    let mut writer = Writer { shared: shared.clone(), store, reader, authority };
     let reason = loop {
-        shared.wake_writer.notified().await;
+        writer.await_work().await;
         let (mut waiting, closed) = {
             let mut queue = shared.queue.lock();
             (std::mem::take(&mut queue.waiting), queue.closed.clone())
@@ -18,7 +27,9 @@ pub(super) async fn run(shared: Arc<Shared>, mut connection: SqliteConnection) {
         let held = std::mem::take(&mut waiting.held);
         let outcome = match closed {
             Some(closed) => Err(closed),
-            None => commit(&shared, &mut connection, waiting).await,
+            None => {
+                writer.commit(waiting).await.map_err(|error| Closed(format!("could not write the log: {error}").into()))
+            }
         };
         if let Err(closed) = &outcome {
             shared.queue.lock().closed.get_or_insert(closed.clone());
@@ -30,32 +41,77 @@ pub(super) async fn run(shared: Arc<Shared>, mut connection: SqliteConnection) {
     };
     let late = std::mem::take(&mut shared.queue.lock().waiting.held);
     late.into_iter().for_each(|release| release(Err(reason.clone())));
-    let _ = connection.close().await;
+    writer.store.close().await;
+    drop(writer.authority);
     shared.stopped.send_replace(Some(reason));
 }
 
-async fn commit(shared: &Shared, connection: &mut SqliteConnection, waiting: Waiting) -> Result<u64, Closed> {
-    let mut head = *shared.head.borrow();
-    if waiting.envelopes.is_empty() && waiting.secrets.is_empty() {
-        return Ok(head.position);
+impl Writer {
+    /// An idle leader would otherwise learn that it has been replaced only at its next commit.
+    async fn await_work(&self) {
+        let Some(authority) = &self.authority else { return self.shared.wake_writer.notified().await };
+        let watch = async {
+            loop {
+                tokio::time::sleep(FENCE_CHECK).await;
+                if let Err(error) = authority.check().await {
+                    self.shared.queue.lock().closed.get_or_insert(Closed(error.to_string().into()));
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            () = self.shared.wake_writer.notified() => {}
+            () = watch => {}
+        }
     }
-    // Only the last word on each stream counts.
-    let unfinished: BTreeMap<_, _> = waiting.unfinished.into_iter().collect();
-    let mut commit = Commit {
-        unfinished: unfinished.into_iter().map(|(stream, open)| (stream.to_string(), open)).collect(),
-        secrets: waiting.secrets.into_iter().map(|(id, sealed)| (id.to_string(), sealed)).collect(),
-        ..Commit::default()
-    };
-    for envelope in &waiting.envelopes {
-        let record = Record::encode(envelope, &head.hash, &mut commit.blobs);
-        head = Head { position: record.position, hash: record.hash };
-        commit.records.push(record);
+
+    async fn commit(&mut self, waiting: Waiting) -> Result<Position, LogError> {
+        if waiting.must_scrub {
+            self.store.set_fact(REWRITTEN, Some("")).await?;
+        }
+        if !waiting.rewrites.is_empty() {
+            self.rewrite(waiting.rewrites).await?;
+        }
+        let (begun, mut head) = (Instant::now(), *self.shared.head.borrow());
+        let secrets = waiting.secrets.into_iter().map(|(id, sealed)| (id.to_string(), sealed));
+        let mut commit = Commit { secrets: secrets.collect(), ..Commit::default() };
+        if waiting.envelopes.is_empty() {
+            // JetStream gets a secret with the event that names it.
+            return Ok(if commit.secrets.is_empty() {
+                head.position
+            } else {
+                self.store.write(&commit).await.map(|()| head.position)?
+            });
+        }
+        for envelope in &waiting.envelopes {
+            let record = Record::encode(envelope, &head.hash);
+            head = Head { position: record.position, hash: record.hash };
+            commit.records.push(record);
+        }
+        let has_expired =
+            |envelope: &crate::Envelope| matches!(envelope.event, crate::Event::TranscriptsExpired { .. });
+        if waiting.envelopes.iter().any(has_expired) {
+            self.store.drop_unused_blobs().await?;
+        }
+        if let Some(authority) = &mut self.authority {
+            commit.batches.push(authority.publish(&commit.records, &commit.secrets, &self.reader, None).await?);
+        }
+        self.store.write(&commit).await?;
+        super::freeze::if_reached(head.position).await;
+
+        let mut stats = self.shared.stats.lock();
+        stats.commits += 1;
+        stats.events += commit.records.len() as u64;
+        stats.committing += begun.elapsed();
+        self.shared.head.send_replace(head);
+        let _ = self.shared.commits.send(Arc::new(Committed { envelopes: waiting.envelopes, head }));
+        Ok(head.position)
     }
-    store::write(connection, &commit)
-        .await
-        .map_err(|error| Closed(format!("could not write the log: {error}").into()))?;
-    super::freeze::if_reached(head.position).await;
-    shared.head.send_replace(head);
-    let _ = shared.commits.send(Arc::new(Committed { envelopes: waiting.envelopes, head }));
-    Ok(head.position)
+
+    async fn rewrite(&mut self, records: Vec<Record>) -> Result<(), LogError> {
+        match &mut self.authority {
+            Some(authority) => authority.rewrite(records, &mut self.store, &self.reader).await,
+            None => Ok(self.store.write(&Commit { replacements: records, ..Commit::default() }).await?),
+        }
+    }
 }

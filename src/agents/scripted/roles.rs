@@ -73,6 +73,7 @@ async fn captain(stage: &Stage, request: &str, updates: &[&str]) -> anyhow::Resu
         lines.push(match text(&task["status"]) {
             "needs_input" => format!("**{title}** ({id}) has a question for you: {}", text(&task["question"]["text"])),
             "failed" => format!("**{title}** ({id}) failed."),
+            "idle" | "done" if task["branch"].is_null() => format!("**{title}** ({id}) is ready for review."),
             "idle" | "done" => format!("**{title}** ({id}) is ready for review on `{}`.", text(&task["branch"])),
             _ => format!("**{title}** ({id}) is at work again."),
         });

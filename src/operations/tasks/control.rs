@@ -1,12 +1,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use yardarm_actors::{Command, conversation, task};
+use yardarm_actors::{Cause, Command, conversation, task};
 use yardarm_events::limits::{QUESTION_OPTIONS, REPLY_BYTES, TITLE_CHARS};
 use yardarm_events::{ChatId, Effort, Priority, TaskId};
 
 use super::current;
 use crate::operations::{Call, Outcome, chats, input, wire};
-use crate::settings;
+use crate::{settings, turns};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,16 +21,29 @@ async fn change(call: &Call, task: &str, command: impl FnOnce(TaskId) -> Command
 }
 
 pub async fn stop(call: Call, input: Named) -> Outcome<wire::Task> {
-    change(&call, &input.task, |id| Command::Chat(ChatId::Task(id), conversation::Command::Stop)).await
+    chats::stop_turn(&call, call.task(&input.task).await?.1.id).await?;
+    current(&call, &input.task).await
 }
 
 pub async fn retry(call: Call, input: Named) -> Outcome<wire::Task> {
     change(&call, &input.task, |id| Command::Chat(ChatId::Task(id), conversation::Command::Retry)).await
 }
 
+pub async fn push(call: Call, input: Named) -> Outcome<wire::Task> {
+    let (id, row) = call.task(&input.task).await?;
+    let is_busy = row.status().is_busy();
+    let Some((head, _)) = row.task.and_then(|task| task.unpushed).filter(|_| !is_busy) else {
+        let reason = format!("Task {id} has no refused push, or is running.");
+        return Err(Cause::WrongState.because(reason, "Its commits are pushed at the end of each turn.").into());
+    };
+    call.also(turns::push::push(&call.yard, id, head, None, std::future::pending()).await).await?;
+    turns::push::tidy(&call.yard, id).await?;
+    current(&call, &input.task).await
+}
+
 pub async fn mark_done(call: Call, input: Named) -> Outcome<wire::Task> {
     let task = change(&call, &input.task, |id| Command::Task(id, task::Command::MarkDone)).await?;
-    call.yard.boxes.retire(&call.yard, task.chat.id);
+    call.yard.boxes.retire(Some(task.chat.id));
     Ok(task)
 }
 

@@ -101,6 +101,9 @@ pub async fn wait(call: Call, input: Wait) -> Outcome<Waited> {
     };
     let rests = |row: &Chat| !row.status().is_busy();
     let (rows, all_rest) = call.wait(input.timeout_seconds.unwrap_or(120), read, |rows| rows.iter().all(rests)).await?;
-    call.note_as_read(rows.iter().filter(|row| rests(row))).await?;
+    call.note_as_read(Vec::from_iter(
+        rows.iter().filter(|row| rests(row)).filter_map(|row| Some(row.last_end.as_ref()?.position)),
+    ))
+    .await?;
     Ok(Waited { timed_out: !all_rest, tasks: rows.iter().filter_map(|row| detail(&call, row)).collect() })
 }

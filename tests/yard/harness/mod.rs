@@ -20,7 +20,7 @@ pub use self::repo::Repo;
 pub use self::stream::Stream;
 
 /// Only a failing test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(40);
 
 pub struct Yard {
     pub root: tempfile::TempDir,

@@ -123,6 +123,74 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read the public events after a position, as CloudEvents, waiting for some if there are none. */
+        get: operations["list_events"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/log/erase": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Erase a deleted project's text, or every text that holds a leaked string. It cannot be undone. */
+        post: operations["erase_from_log"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/log/events/{event}/causes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show an event and its chain of causes, back to the request that began it. */
+        get: operations["explain_event"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/log/state": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Replay the log, and show the board as it was at a position or a time. */
+        get: operations["get_past_state"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/projects": {
         parameters: {
             query?: never;
@@ -419,6 +487,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/tasks/{task}/push": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Try again to push a resting task's commits that the project's repo refused. */
+        post: operations["push_task"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/tasks/{task}/reopen": {
         parameters: {
             query?: never;
@@ -470,6 +555,41 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the API tokens. */
+        get: operations["list_tokens"];
+        put?: never;
+        /** Make an API token for REST, MCP and NATS. Its value is shown this once. */
+        post: operations["create_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens/{token}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke an API token, at once. */
+        delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/yard": {
         parameters: {
             query?: never;
@@ -504,6 +624,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/yard/restart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run start-up again from the log, without ending the server or any agent. */
+        post: operations["restart_yard"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/yard/resume": {
         parameters: {
             query?: never;
@@ -513,7 +650,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Release the brake, and let missing or signed-out agents try again. */
+        /** Release the brake, and let blocked agents try again. */
         post: operations["resume_yard"];
         delete?: never;
         options?: never;
@@ -530,7 +667,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Pause, and stop every running turn. What is queued stays queued. */
+        /** Pause, stop every running turn, and end every agent's processes. What is queued stays queued. */
         post: operations["stop_yard"];
         delete?: never;
         options?: never;
@@ -576,8 +713,27 @@ export interface components {
              * @description Milliseconds since 1970.
              */
             updated_at: number;
-            /** @description Why it is queued. */
+            /** @description Why it is queued, or out of reach. */
             waiting: components["schemas"]["Wait"] | null;
+        };
+        /** @description CloudEvents 1.0, in its JSON format. */
+        CloudEvent: {
+            data: components["schemas"]["EventData"];
+            datacontenttype: string;
+            /** @description The same each time that the event is delivered. */
+            id: string;
+            /** @description Its place in the log. It is a string because CloudEvents has only 32-bit integers. */
+            position: string;
+            /** @description The position of the request that began its chain. */
+            root: string;
+            source: string;
+            specversion: string;
+            /** @description `<project>.<entity>.<id>.<event>`, with `_` where there is no project or id. */
+            subject: string;
+            time: string;
+            /** @description `yardarm.<entity>.<event>` */
+            type: string;
+            who: string;
         };
         /**
          * @description How far a message has come.
@@ -586,8 +742,98 @@ export interface components {
         Delivery: "queued" | "read" | "withdrawn";
         /** @enum {string} */
         Effort: "low" | "medium" | "high" | "xhigh" | "max";
+        Erasure: {
+            /**
+             * Format: uint64
+             * @description How many events lost text.
+             */
+            events: number;
+            /** @description Events that have the string in a name, a path or the like, which cannot be erased. */
+            events_still_holding_it: number[];
+            /** @description Agents' session files and runners' journals that have it. Checkouts are not searched. */
+            files_still_holding_it: string[];
+        };
         ErrorBody: {
             error: components["schemas"]["Rejection"];
+        };
+        EventData: {
+            /** @description `task`, `captain`, `coordinator`, `project` or `yard`. */
+            entity: string;
+            /** @description The task's or the project's. */
+            id: string | null;
+            project: string | null;
+        } & ({
+            /** @constant */
+            event: "created";
+        } | {
+            /** @constant */
+            event: "changed";
+        } | {
+            /** @constant */
+            event: "deleted";
+        } | {
+            /** @constant */
+            event: "turn_started";
+            /** Format: uint32 */
+            turn: number;
+        } | {
+            /** Format: double */
+            cost_usd: number;
+            /** @constant */
+            event: "charged";
+        } | {
+            /** @constant */
+            event: "turn_finished";
+        } | {
+            cause: components["schemas"]["Failure"];
+            /** @constant */
+            event: "turn_failed";
+        } | {
+            /** @constant */
+            event: "turn_stopped";
+        } | {
+            /** @constant */
+            event: "turn_interrupted";
+        } | {
+            /** @constant */
+            event: "asked";
+        } | {
+            commit: string;
+            /** @constant */
+            event: "pushed";
+        } | {
+            commit: string;
+            /** @constant */
+            event: "push_failed";
+        } | {
+            /** @constant */
+            event: "done";
+        } | {
+            /** @constant */
+            event: "reopened";
+        } | {
+            /** @constant */
+            event: "paused";
+            turns_stopped: boolean;
+        } | {
+            /** @constant */
+            event: "resumed";
+        } | {
+            agent: components["schemas"]["Agent"];
+            /** @constant */
+            event: "agent_blocked";
+        } | {
+            agent: components["schemas"]["Agent"];
+            /** @constant */
+            event: "agent_unblocked";
+        });
+        Events: {
+            events: components["schemas"]["CloudEvent"][];
+            /**
+             * Format: uint64
+             * @description The next call's `after`.
+             */
+            position: number;
         };
         /** @enum {string} */
         Failure: "setup" | "exited" | "overloaded" | "api_error" | "agent_error" | "interrupted" | "too_much_output";
@@ -624,6 +870,32 @@ export interface components {
         LineKind: "message" | "text" | "thinking" | "output" | "tool_call" | "tool_result" | "tool_error" | "question" | "summary" | "notice" | "error";
         /** @enum {string} */
         News: "finished" | "asked" | "failed" | "stopped";
+        PastState: {
+            managers: components["schemas"]["Chat"][];
+            paused: boolean;
+            /**
+             * Format: uint64
+             * @description Of the last event that it includes.
+             */
+            position: number;
+            projects: components["schemas"]["Project"][];
+            settings: {
+                [key: string]: string;
+            };
+            /** Format: uint32 */
+            slots: number;
+            tasks: components["schemas"]["Task"][];
+            /**
+             * Format: int64
+             * @description Milliseconds since 1970.
+             */
+            time: number;
+            /**
+             * Format: uint64
+             * @description How many events up to here could not be read, and are left out.
+             */
+            unreadable: number;
+        };
         /** @enum {string} */
         Priority: "high" | "normal";
         Project: {
@@ -656,6 +928,7 @@ export interface components {
             /** @description The turn has not ended yet. */
             timed_out: boolean;
         };
+        Restarted: Record<string, never>;
         Sent: {
             chat: string;
             message: string;
@@ -763,7 +1036,7 @@ export interface components {
              * @description Milliseconds since 1970.
              */
             updated_at: number;
-            /** @description Why it is queued. */
+            /** @description Why it is queued, or out of reach. */
             waiting: components["schemas"]["Wait"] | null;
             workdir: string;
         };
@@ -826,10 +1099,21 @@ export interface components {
              * @description Milliseconds since 1970.
              */
             updated_at: number;
-            /** @description Why it is queued. */
+            /** @description Why it is queued, or out of reach. */
             waiting: components["schemas"]["Wait"] | null;
             workdir: string;
         };
+        Token: {
+            id: string;
+            name: string;
+            /** @description The only project that it reaches. */
+            project_id: string | null;
+            scope: components["schemas"]["TokenScope"];
+            /** @description Only when it is made. */
+            token?: string | null;
+        };
+        /** @enum {string} */
+        TokenScope: "read" | "write";
         TurnError: {
             cause: components["schemas"]["Failure"];
             reason: string;
@@ -840,8 +1124,7 @@ export interface components {
             fix: string;
             reason: string;
         };
-        /** @enum {string} */
-        WaitCause: "paused" | "slots" | "agent_missing" | "agent_signed_out" | "rate_limited";
+        WaitCause: ("paused" | "slots" | "agent_missing" | "agent_signed_out" | "rate_limited") | "unreachable";
         Waited: {
             tasks: components["schemas"]["TaskDetail"][];
             /** @description Some are still queued or running. */
@@ -898,18 +1181,24 @@ export interface components {
 export type Agent = components['schemas']['Agent'];
 export type Cause = components['schemas']['Cause'];
 export type Chat = components['schemas']['Chat'];
+export type CloudEvent = components['schemas']['CloudEvent'];
 export type Delivery = components['schemas']['Delivery'];
 export type Effort = components['schemas']['Effort'];
+export type Erasure = components['schemas']['Erasure'];
 export type ErrorBody = components['schemas']['ErrorBody'];
+export type EventData = components['schemas']['EventData'];
+export type Events = components['schemas']['Events'];
 export type Failure = components['schemas']['Failure'];
 export type Line = components['schemas']['Line'];
 export type LineKind = components['schemas']['LineKind'];
 export type News = components['schemas']['News'];
+export type PastState = components['schemas']['PastState'];
 export type Priority = components['schemas']['Priority'];
 export type Project = components['schemas']['Project'];
 export type Question = components['schemas']['Question'];
 export type Rejection = components['schemas']['Rejection'];
 export type Reply = components['schemas']['Reply'];
+export type Restarted = components['schemas']['Restarted'];
 export type Sent = components['schemas']['Sent'];
 export type Session = components['schemas']['Session'];
 export type Setting = components['schemas']['Setting'];
@@ -919,6 +1208,8 @@ export type Status = components['schemas']['Status'];
 export type StreamEvent = components['schemas']['StreamEvent'];
 export type Task = components['schemas']['Task'];
 export type TaskDetail = components['schemas']['TaskDetail'];
+export type Token = components['schemas']['Token'];
+export type TokenScope = components['schemas']['TokenScope'];
 export type TurnError = components['schemas']['TurnError'];
 export type Wait = components['schemas']['Wait'];
 export type WaitCause = components['schemas']['WaitCause'];
@@ -1153,6 +1444,141 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Chat"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_events: {
+        parameters: {
+            query?: {
+                after?: number | null;
+                project?: string | null;
+                timeout_seconds?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Events"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    erase_from_log: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Repeating a request with the same key changes nothing more. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description A deleted project's name or id. */
+                    project?: string | null;
+                    text?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Erasure"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    explain_event: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                event: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown[];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    get_past_state: {
+        parameters: {
+            query: {
+                at: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PastState"];
                 };
             };
             /** @description Refused. */
@@ -2083,6 +2509,40 @@ export interface operations {
             };
         };
     };
+    push_task: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Repeating a request with the same key changes nothing more. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                task: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     reopen_task: {
         parameters: {
             query?: never;
@@ -2185,6 +2645,114 @@ export interface operations {
             };
         };
     };
+    list_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Token"][];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Repeating a request with the same key changes nothing more. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    name: string;
+                    /** @description Confine it to this project. */
+                    project?: string | null;
+                    /**
+                     * @description By default `read`. With `write` it can start tasks, and so run any command as you.
+                     * @enum {string|null}
+                     */
+                    scope?: "read" | "write" | null;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Token"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Repeating a request with the same key changes nothing more. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                token: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Token"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     get_yard: {
         parameters: {
             query?: never;
@@ -2233,6 +2801,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["YardStatus"];
+                };
+            };
+            /** @description Refused. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    restart_yard: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Repeating a request with the same key changes nothing more. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Restarted"];
                 };
             };
             /** @description Refused. */
