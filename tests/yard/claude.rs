@@ -296,3 +296,12 @@ fn a_rate_limit_is_waited_out_across_a_restart() {
         (&json!("in time"), &waiting["session"], 2)
     );
 }
+
+#[test]
+fn a_manager_that_loops_on_its_tools_is_stopped() {
+    let model = Model::new(|_| tool("list_projects", json!({})));
+    let yard = Yard::new().with_claude(&model).running();
+    assert_eq!(yard.run(&["say", "Loop", "--wait"], b"").status.code(), Some(1));
+    assert_eq!(yard.texts("coordinator", "notice"), ["Stopped by the yard."]);
+    assert_eq!(yard.texts("coordinator", "tool_result").len(), yardarm_events::limits::MANAGER_TOOL_CALLS_PER_TURN);
+}

@@ -153,7 +153,7 @@ fn a_dead_runners_turn_is_retried_twice_and_never_beside_its_leftovers() {
     assert!(pids(&yard).len() == 3 && !pids(&yard).into_iter().any(is_alive));
 }
 
-fn board(yard: &Yard) -> Value {
+pub fn board(yard: &Yard) -> Value {
     let chats = [list(yard.get("/api/tasks")), list(yard.get("/api/chats"))].concat();
     let transcripts = Vec::from_iter(chats.iter().map(|chat| yard.lines(text(&chat["id"]))));
     json!([yard.get("/api/yard"), yard.get("/api/settings"), chats, transcripts])

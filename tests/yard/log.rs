@@ -1,13 +1,16 @@
-//! The log on a real SQLite file.
+//! The log's contract, which holds on SQLite and on JetStream alike.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use sqlx::migrate::Migrator;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 use strum::EnumCount;
-use yardarm_events::log::{Head, Log};
+use yardarm_events::log::jetstream::{JetStream, Nats};
+use yardarm_events::log::{Log, verify};
 use yardarm_events::*;
+
+use crate::harness::NatsServer;
 
 static SCHEMA: Migrator = sqlx::migrate!("migrations/log");
 
@@ -22,6 +25,67 @@ async fn query_async(database: &Path, sql: &str) -> Vec<String> {
     connection.close().await.unwrap();
     rows
 }
+
+struct Backend {
+    jetstream: Option<(JetStream, NatsServer)>,
+    folder: tempfile::TempDir,
+}
+
+impl Backend {
+    fn new(on_jetstream: bool) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let jetstream = on_jetstream.then(|| NatsServer::start(&folder.path().join("nats"), "")).map(|server| {
+            let (user, token, credentials_file, ca_file, client_certificate) = Default::default();
+            let (servers, stream) = (vec![server.url().parse().unwrap()], "LOG".into());
+            (
+                JetStream::new(Nats {
+                    servers,
+                    stream,
+                    replicas: 1,
+                    user,
+                    token,
+                    credentials_file,
+                    ca_file,
+                    client_certificate,
+                }),
+                server,
+            )
+        });
+        Self { jetstream, folder }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("log.db")
+    }
+
+    async fn open(&self) -> Log {
+        Log::open(&self.path(), &SCHEMA, self.jetstream.as_ref().map(|(jetstream, _)| jetstream)).await.unwrap()
+    }
+}
+
+macro_rules! on_both_backends {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$test(super::Backend::new(false)).await
+            }
+
+            #[tokio::test]
+            async fn jetstream() {
+                super::$test(super::Backend::new(true)).await
+            }
+        }
+    )*};
+}
+
+on_both_backends!(
+    every_kind_of_event_is_stored_as_the_golden_file_says,
+    a_long_text_becomes_one_blob_and_the_chain_covers_it,
+    what_is_held_is_released_in_order_after_one_shared_commit,
+    a_failed_commit_is_never_half_kept_and_closes_the_log,
+    what_is_durable_is_there_on_opening_again
+);
 
 fn append(log: &Log, events: impl IntoIterator<Item = Event>) {
     let mut append = log.begin();
@@ -48,32 +112,32 @@ fn summary(text: impl Into<Text>) -> Event {
 }
 
 /// What is stored must open for good, so lines are only ever added to the golden file.
-#[tokio::test]
-async fn every_kind_of_event_is_stored_as_the_golden_file_says() {
+async fn every_kind_of_event_is_stored_as_the_golden_file_says(backend: Backend) {
     let golden: Vec<&str> = include_str!("golden_events.jsonl").lines().collect();
-    let folder = tempfile::tempdir().unwrap();
-    let log = Log::open(&folder.path().join("log.db"), &SCHEMA, None).await.unwrap();
+    let log = backend.open().await;
     append(&log, golden.iter().map(|line| serde_json::from_str(line).expect(line)));
     log.flush().await.unwrap();
 
-    let records = log.reader().after(0).await.unwrap();
+    let records = log.reader().after(log.epoch()).await.unwrap();
     assert_eq!(Vec::from_iter(records.iter().map(|it| format!("{{\"{}\":{}}}", it.kind, it.data))), golden);
     assert_eq!(std::collections::BTreeSet::from_iter(records.iter().map(|record| &record.kind)).len(), Event::COUNT);
-    assert_eq!(records[20].hash.to_string(), "9fe7760d1b21eab9e0af3a97af00d53d8bbc25d6a919b3d53f965185e221e204");
+    // A JetStream log begins with its leader's random name, so only the other has a hash to pin.
+    assert!(
+        log.epoch() > 0
+            || records[20].hash.to_string() == "9fe7760d1b21eab9e0af3a97af00d53d8bbc25d6a919b3d53f965185e221e204"
+    );
 }
 
-#[tokio::test]
-async fn a_long_text_becomes_one_blob_and_the_chain_covers_it() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("log.db");
-    let log = Log::open(&path, &SCHEMA, None).await.unwrap();
+async fn a_long_text_becomes_one_blob_and_the_chain_covers_it(backend: Backend) {
+    let (log, path) = (backend.open().await, backend.path());
     let long = r#"{"$text":"é\"}"#.repeat(10_000);
     let events = [summary(&*long), summary(r#"{"$blob":"00"} $"#), summary(&*long)];
+    let start = log.head();
     append(&log, events.clone());
     log.flush().await.unwrap();
 
-    let mut previous = Head::EMPTY.hash;
-    for (record, event) in log.reader().after(0).await.unwrap().into_iter().zip(events) {
+    let mut previous = start.hash;
+    for (record, event) in log.reader().after(log.epoch()).await.unwrap().into_iter().zip(events) {
         assert!(record.data.len() < 200 && record.hash_after(&previous) == record.hash);
         let inline = serde_json::to_string(&event).unwrap();
         let mut other =
@@ -87,14 +151,12 @@ async fn a_long_text_becomes_one_blob_and_the_chain_covers_it() {
     assert_eq!(query_async(&path, "SELECT 'small' FROM blobs WHERE length(body) < 1000").await, ["small"]);
 
     query_async(&path, "UPDATE blobs SET body = x'00'").await;
-    let first = log.reader().after(0).await.unwrap().remove(0);
+    let first = log.reader().after(log.epoch()).await.unwrap().remove(0);
     assert!(log.reader().decode(first).await.unwrap().unwrap_err().reason.contains("blob"));
 }
 
-#[tokio::test]
-async fn what_is_held_is_released_in_order_after_one_shared_commit() {
-    let folder = tempfile::tempdir().unwrap();
-    let log = Log::open(&folder.path().join("log.db"), &SCHEMA, None).await.unwrap();
+async fn what_is_held_is_released_in_order_after_one_shared_commit(backend: Backend) {
+    let log = backend.open().await;
     let (mut commits, released) = (log.subscribe(), Arc::new(Mutex::new(Vec::new())));
     for number in 0..100 {
         append(&log, [summary("x")]);
@@ -103,20 +165,17 @@ async fn what_is_held_is_released_in_order_after_one_shared_commit() {
     }
     assert!(released.lock().unwrap().is_empty());
     log.flush().await.unwrap();
-    assert_eq!(*released.lock().unwrap(), Vec::from_iter((0..100).map(|number| (number, 100))));
+    assert_eq!(*released.lock().unwrap(), Vec::from_iter((0..100).map(|number| (number, log.epoch() + 100))));
     assert_eq!(commits.recv().await.unwrap().envelopes.len(), 100);
 }
 
-#[tokio::test]
-async fn a_failed_commit_keeps_nothing_and_closes_the_log() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("log.db");
-    let log = Log::open(&path, &SCHEMA, None).await.unwrap();
+async fn a_failed_commit_is_never_half_kept_and_closes_the_log(backend: Backend) {
+    let (log, path) = (backend.open().await, backend.path());
     append(&log, [summary("kept")]);
     log.flush().await.unwrap();
     query_async(
         &path,
-        "CREATE TRIGGER full BEFORE INSERT ON events WHEN NEW.position = 4 BEGIN SELECT RAISE(ABORT, 'full'); END",
+        "CREATE TRIGGER full BEFORE INSERT ON events WHEN NEW.data LIKE '%\"c\"%' BEGIN SELECT RAISE(ABORT, 'full'); END",
     )
     .await;
 
@@ -125,5 +184,32 @@ async fn a_failed_commit_keeps_nothing_and_closes_the_log() {
     append(&log, [summary("late")]);
     assert!(log.flush().await.is_err());
     log.stopped().await;
-    assert_eq!(Log::open(&path, &SCHEMA, None).await.unwrap().head().position, 1);
+    query_async(&path, "DROP TRIGGER full").await;
+    // JetStream is the authority, and took the commit before its mirror refused it. Either way it is all or nothing.
+    backend.open().await;
+    let kept = query_async(&path, "SELECT data FROM events WHERE stream = 'registry'");
+    assert_eq!(kept.await.len(), if backend.jetstream.is_some() { 4 } else { 1 });
+}
+
+async fn what_is_durable_is_there_on_opening_again(backend: Backend) {
+    let (log, secret) = (backend.open().await, SecretId::fresh());
+    log.keep_secret(secret, b"sealed".into());
+    let variables = [("KEY".into(), secret)].into();
+    let project = Project { id: ProjectId::fresh(), name: "app".into(), repo: None, base_branch: None, variables };
+    append(&log, [Event::ProjectCreated { project }, summary("erase me"), summary("keep me ".repeat(300_000))]);
+    let last = log.flush().await.unwrap();
+    let mut erased = log.reader().at(last - 1).await.unwrap().unwrap();
+    assert!(erased.erase_texts(|_| true));
+    log.rewrite(vec![erased], true).await.unwrap();
+    let records = log.reader().after(0).await.unwrap();
+    log.close().await;
+    if backend.jetstream.is_some() {
+        sqlite::remove(&backend.path()).unwrap();
+    }
+
+    let log = backend.open().await;
+    assert_eq!(log.reader().after(0).await.unwrap()[..records.len()], records);
+    assert!(!records.iter().any(|record| record.data.contains("erase me")));
+    assert_eq!(log.reader().secret(secret).await.unwrap().unwrap(), b"sealed");
+    assert_eq!(verify::whole_log(log.reader(), drop).await.unwrap(), Ok(log.head()));
 }

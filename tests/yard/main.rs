@@ -2,10 +2,15 @@
 
 mod access;
 mod api;
+mod audit;
+mod automation;
+mod between_turns;
 mod claude;
 mod crash;
+mod erase;
 mod faults;
 mod harness;
+mod jetstream;
 mod layout;
 mod log;
 mod main_job;

@@ -65,7 +65,17 @@ fn assert_done_once(yard: &Yard, repo: &Repo) -> Value {
 
 #[test]
 fn one_message_becomes_two_branches_and_a_report() {
+    main_job(Yard::new());
+}
+
+#[test]
+fn on_jetstream_one_message_becomes_two_branches_and_a_report() {
     let yard = Yard::new();
+    let nats = yard.nats("");
+    main_job(yard.with("NATS_URL", nats.url()));
+}
+
+fn main_job(yard: Yard) {
     let repo = Repo::new(&yard, "shop", "trunk");
     let path = repo.path().to_owned();
     let model = Model::new(move |ask| script(ask, &path));
@@ -94,7 +104,17 @@ fn one_message_becomes_two_branches_and_a_report() {
 
 #[test]
 fn it_survives_a_server_killed_in_the_middle_of_every_roles_turn() {
+    main_job_with_kills(Yard::new());
+}
+
+#[test]
+fn on_jetstream_it_survives_a_server_killed_in_the_middle_of_every_roles_turn() {
     let yard = Yard::new();
+    let nats = yard.nats("");
+    main_job_with_kills(yard.with("NATS_URL", nats.url()));
+}
+
+fn main_job_with_kills(yard: Yard) {
     let repo = Repo::new(&yard, "shop", "trunk");
     let path = repo.path().to_owned();
     // The model holds its answer while the test kills the server, so the agent acts with nobody there.

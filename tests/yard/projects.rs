@@ -167,6 +167,9 @@ fn a_task_gets_its_projects_secrets_and_nothing_stores_them() {
 
     yard.ok(&["project", "add", "other"]);
     assert_eq!(run_in(&yard, "other", "echo ${API_KEY:-unset}")["reply"], "unset");
+    // A value can be an ordinary word too, and a script elsewhere must still do what it says.
+    assert_eq!(run_in(&yard, "other", &format!("printf {SECRET} | wc -c"))["reply"], SECRET.len().to_string());
+    assert_eq!(yard.refused(&["project", "edit", "app", "--env", "ANTHROPIC_API_KEY=x"])["cause"], "invalid_input");
     yard.ok(&["project", "edit", "app", "--unset", "API_KEY"]);
     assert_eq!(run_in(&yard, "app", "echo ${API_KEY:-unset}")["reply"], "unset");
 

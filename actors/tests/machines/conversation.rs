@@ -102,3 +102,13 @@ fn a_full_inbox_refuses_messages_and_makes_room_for_updates() {
     assert!(messages.len() <= QUEUED_UPDATES && messages.last() == Some(&MessageId::from_bits(3999)));
     assert_eq!(messages[..QUEUED_MESSAGES], Vec::from_iter((1..=QUEUED_MESSAGES as u64).map(MessageId::from_bits)));
 }
+
+#[test]
+fn a_captains_follow_up_does_not_answer_a_question_that_it_has_not_heard() {
+    let mut world = with_running_task();
+    let ask = yardarm_actors::task::Command::Ask { question: "Which?".into(), options: Vec::new() };
+    world.run(yardarm_actors::Command::Task(TaskId::from_bits(1), ask)).unwrap();
+    world.run(receive(task(1), message(2, Who::Agent(captain()), 1), false)).unwrap();
+    world.run(record(task(1), [ended(1, 1, Outcome::Completed)])).unwrap();
+    assert_eq!(received(&world, captain())[0].news, Some(News::Asked));
+}

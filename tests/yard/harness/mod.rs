@@ -1,6 +1,7 @@
 //! A yard in a scratch folder, with an empty environment and no way to find this machine's own agents.
 
 pub mod model;
+mod nats_server;
 mod repo;
 mod stream;
 
@@ -16,11 +17,12 @@ use reqwest::blocking::{Client, RequestBuilder};
 use rustix::process::{Pid, Signal};
 pub use serde_json::{Value, json};
 
+pub use self::nats_server::NatsServer;
 pub use self::repo::Repo;
 pub use self::stream::Stream;
 
 /// Only a failing test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Yard {
     pub root: tempfile::TempDir,
@@ -90,6 +92,11 @@ impl Yard {
         self.start();
         self.ok(&["project", "add", "app"]);
         self
+    }
+
+    /// Its store is in this yard's scratch folder, so a second call takes up where the first left off.
+    pub fn nats(&self, config: &str) -> NatsServer {
+        NatsServer::start(&self.path("nats"), config)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -166,6 +173,13 @@ impl Yard {
     pub fn crash_and_restart(&mut self) {
         self.kill();
         self.start();
+    }
+
+    /// Waits for the server to exit by itself, and returns its error.
+    pub fn await_failure(&mut self) -> String {
+        let error = self.await_output(|line| line.starts_with("{\"error\""));
+        assert_eq!(self.server.take().unwrap().process.wait().unwrap().code(), Some(1));
+        error
     }
 
     /// SIGTERM. Returns its last words.

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 pub struct NatsServer {
     pub port: u16,
-    pub process: Child,
+    process: Child,
 }
 
 impl NatsServer {
