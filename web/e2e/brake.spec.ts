@@ -36,3 +36,18 @@ test("a missing agent shows its reason and fix", async ({ page, yard }) => {
       await expect(page.getByRole("region", { name })).toContainText(String(text).replaceAll("`", ""));
   }
 });
+
+test("a turn on an unreachable host shows its reason and fix", async ({ page, yard }) => {
+  await openScript(page, yard, yard.hold("never"));
+  await expect(transcript(page)).toContainText("Working…");
+  // It takes two hosts to cause this, so it is added to the server's answers.
+  const waiting = { cause: "unreachable", reason: "Its turn began on another host.", fix: "Stop it and retry." };
+  await page.route("**/api/tasks?*", async (route) => {
+    const tasks: object[] = await (await route.fetch()).json();
+    await route.fulfill({ json: tasks.map((task) => ({ ...task, waiting })) });
+  });
+  await yard.createProject("causes-a-yard-event");
+  await expect(page.getByRole("region", { name: "Why it waits" })).toHaveText(waiting.reason + waiting.fix);
+  await expect(transcript(page)).not.toContainText("Working…");
+  await page.unrouteAll({ behavior: "wait" });
+});

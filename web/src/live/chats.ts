@@ -31,8 +31,7 @@ export function rememberChats(chats: AnyChat[]) {
 }
 
 /** Each page shows as it arrives, newest tasks first. */
-async function fetchChats(signal: AbortSignal, status?: Status) {
-  rememberChats(await unwrap(api.GET("/api/chats", { signal })));
+async function fetchTasks(signal: AbortSignal, status?: Status) {
   let before: number | undefined;
   do {
     const query = { status, before, limit: TASKS_PER_PAGE };
@@ -40,6 +39,12 @@ async function fetchChats(signal: AbortSignal, status?: Status) {
     rememberChats(page);
     before = page[TASKS_PER_PAGE - 1]?.created;
   } while (before !== undefined);
+}
+
+/** The managers, and the tasks in these statuses or else all of them. */
+async function fetchChats(signal: AbortSignal, statuses?: Status[]) {
+  rememberChats(await unwrap(api.GET("/api/chats", { signal })));
+  for (const status of statuses ?? [undefined]) await fetchTasks(signal, status);
 }
 
 const chatsQuery = queryOptions({
@@ -58,13 +63,13 @@ export function useChatsProgress() {
   return { isLoading: isFetching, error };
 }
 
-/** Why chats wait follows from the yard and has no event of its own, so queued ones are read again. */
+/** Why chats wait follows from the yard and has no event of its own, so busy ones are read again. */
 export function useFreshWaitingReasons() {
   const yardRevision = useLive((live) => live.yardRevision);
   const { isLoading } = useChatsProgress();
   useQuery({
     queryKey: ["waiting-reasons", yardRevision],
-    queryFn: ({ signal }) => fetchChats(signal, "queued").then(() => null),
+    queryFn: ({ signal }) => fetchChats(signal, ["queued", "starting", "working"]).then(() => null),
     // Otherwise a slow page of the full list could bring an old reason back.
     enabled: !isLoading,
     gcTime: 0,

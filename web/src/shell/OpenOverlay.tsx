@@ -4,6 +4,7 @@ import { NewProjectDialog } from "../projects/NewProjectDialog";
 import { ProjectSettingsDialog } from "../projects/ProjectSettingsDialog";
 import { SettingsList } from "../settings/SettingsList";
 import { NewTaskDialog } from "../tasks/NewTaskDialog";
+import { TokensDialog } from "../tokens/TokensDialog";
 import { Dialog, Modal } from "../ui/Dialog";
 import { closeOverlay, useOverlay } from "./overlays";
 import { Sidebar } from "./Sidebar";
@@ -25,6 +26,8 @@ export function OpenOverlay() {
           <SettingsList />
         </Dialog>
       );
+    case "tokens":
+      return <TokensDialog />;
     case "new-project":
       return <NewProjectDialog />;
     case "new-task":

@@ -1,5 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { LogOut, Settings } from "lucide-react";
+import { KeyRound, LogOut, Settings } from "lucide-react";
 import { api, noteSignedOut, unwrap } from "../api/client";
 import { useYard } from "../live/store";
 import { Tree } from "../tree/Tree";
@@ -17,6 +17,7 @@ export function Sidebar() {
         <img src="/icon.svg" alt="" width={22} height={22} />
         <b title={`Version ${yard.version}`}>Yardarm</b>
         <IconButton icon={Settings} label="Yard settings" onClick={() => openOverlay({ type: "yard-settings" })} />
+        <IconButton icon={KeyRound} label="API tokens" onClick={() => openOverlay({ type: "tokens" })} />
         <IconButton icon={LogOut} label="Sign out" onClick={() => signOut.mutate()} />
       </header>
       <ErrorNote error={signOut.error} />

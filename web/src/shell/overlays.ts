@@ -2,7 +2,8 @@ import { create } from "zustand";
 
 /** At most one of these covers the page. */
 export type Overlay =
-  { type: "drawer" | "new-project" | "yard-settings" } | { type: "new-task" | "project-settings"; project: string };
+  | { type: "drawer" | "new-project" | "yard-settings" | "tokens" }
+  | { type: "new-task" | "project-settings"; project: string };
 
 export const useOverlay = create<Overlay | null>(() => null);
 

@@ -11,10 +11,12 @@ import {
   RotateCcw,
   ShieldOff,
   Ship,
+  Upload,
 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { api, unwrap } from "../api/client";
+import { ApiError } from "../api/errors";
 import type { Priority, Project, Task } from "../api/schema.gen";
 import { rememberChats } from "../live/chats";
 import { PageHeader } from "../shell/PageHeader";
@@ -92,11 +94,30 @@ export function TaskHeader({ task, project }: { task: Task; project: Project }) 
       </ul>
       <ErrorNote error={setPriority.error} />
       {task.push_problem && (
-        <Note tone="bad" title="Its latest commits have not reached the project's repo.">
+        <Note
+          tone="bad"
+          title="Its latest commits have not reached the project's repo."
+          action={!isBusy(task.status) && <PushAgainButton id={task.id} />}
+        >
           {task.push_problem}
         </Note>
       )}
     </PageHeader>
+  );
+}
+
+function PushAgainButton({ id }: { id: string }) {
+  const push = async () => {
+    const task = await unwrap(api.POST("/api/tasks/{task}/push", { params: { path: { task: id } } }));
+    rememberChats([task]);
+    // The same refusal again changes nothing on the page, which would look like a dead button.
+    if (task.push_problem)
+      throw new ApiError({ cause: "wrong_state", reason: "The push failed again.", fix: task.push_problem });
+  };
+  return (
+    <ActionButton action={push}>
+      <Upload /> Push again
+    </ActionButton>
   );
 }
 

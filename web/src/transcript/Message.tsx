@@ -56,6 +56,7 @@ export function Message({ line }: { line: Line }) {
 function Sender({ id }: { id: string }) {
   const project = useProject(id);
   if (id.startsWith("t_")) return <TaskChip id={id} />;
+  if (id.startsWith("k_")) return <b title={id}>An API token</b>;
   if (id !== COORDINATOR && !project) return <b>{id === "yard" ? "The yard" : "A deleted project's Captain"}</b>;
   return (
     <Link href={pathOf(id)} className="sender truncate">

@@ -32,7 +32,7 @@ export function Transcript({ id, chat, empty, ref }: Props) {
     retryDelay: 1000,
   });
   const reachesLiveEnd = excerpt.newerAfter === null;
-  const isActive = reachesLiveEnd && isSuccess && chat !== undefined && isRunning(chat.status);
+  const isActive = reachesLiveEnd && isSuccess && chat !== undefined && isRunning(chat.status) && !chat.waiting;
   const rows = useMemo(() => toRows(excerpt.lines, isActive), [excerpt.lines, isActive]);
 
   const scroller = useRef<HTMLDivElement>(null);
