@@ -62,6 +62,7 @@ pub struct Run {
     pub per_second: f64,
     pub cpu_ms_each: f64,
     pub events_each: f64,
+    pub per_commit: f64,
 }
 
 pub struct Rig {
@@ -140,14 +141,17 @@ impl Rig {
     async fn run(&self, credit: usize, count: usize) -> anyhow::Result<Run> {
         let yard = self.server.yard();
         let (ended, position, cpu, start) = (ENDED.load(SeqCst), yard.log.head().position, cpu_time(), Instant::now());
+        let commits = yard.log.stats().commits;
         self.submit(credit, count).await?;
         until_ended(ended + count).await;
         let end = yard.log.flush().await?;
         yard.views.reach(end).await?;
+        yard.views.file().await?;
         let count = count as f64;
         Ok(Run {
             per_second: count / start.elapsed().as_secs_f64(),
             cpu_ms_each: (cpu_time() - cpu).as_secs_f64() * 1e3 / count,
+            per_commit: count / (yard.log.stats().commits - commits) as f64,
             events_each: (end - position) as f64 / count,
         })
     }

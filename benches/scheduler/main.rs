@@ -37,6 +37,7 @@ async fn main() -> anyhow::Result<()> {
         note(&format!("{part}_lifecycles_per_s"), run.per_second);
         note(&format!("{part}_cpu_ms_per_lifecycle"), run.cpu_ms_each);
         note(&format!("{part}_events_per_lifecycle"), run.events_each);
+        note(&format!("{part}_lifecycles_per_commit"), run.per_commit);
         rig.stop().await?;
     }
     if wanted("queue") {

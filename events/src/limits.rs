@@ -40,6 +40,8 @@ pub const REPLIES_REMEMBERED: usize = 32;
 pub const COMMANDS_IN_FLIGHT: usize = 4096;
 /// How many command ids an actor remembers, to recognise a retry.
 pub const REMEMBERED_COMMANDS: usize = 4096;
+/// The longest that a commit waits for actors that are still at work.
+pub const COMMIT_PATIENCE: Duration = Duration::from_millis(1);
 pub const EVENTS_BETWEEN_SNAPSHOTS: u64 = 1000;
 pub const MANAGER_UNLOADS_AFTER: Duration = Duration::from_secs(60);
 pub const INLINE_TEXT_BYTES: usize = 16 * KIB;

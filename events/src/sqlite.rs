@@ -12,7 +12,8 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Sqlite, SqliteConnection, 
 
 const READERS: u32 = 4;
 const ROWS_BUFFERED: usize = 1024;
-const ROWS_PER_INSERT: usize = 256;
+const ROWS_PER_INSERT: usize = 512;
+const ROW_STEP: usize = 32;
 
 pub type Statement<'q> = Query<'q, Sqlite, SqliteArguments>;
 
@@ -48,9 +49,12 @@ impl Database {
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true)
+            // Fewer writes than with the default under load, and still little to sync for one event.
+            .page_size(8 * 1024)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(synchronous)
             .busy_timeout(Duration::from_secs(10))
+            .statement_cache_capacity(256)
             .row_buffer_size(ROWS_BUFFERED)
             .disable_statement_logging();
         let mut writer = options.connect().await?;
@@ -92,7 +96,7 @@ pub struct MultiRow {
 }
 
 impl MultiRow {
-    /// Rows go in powers of two, so that a handful of prepared statements serve every batch.
+    /// Rows go in multiples of a step and then the rest, so that a batch takes two of a few prepared statements.
     pub async fn execute<'r, Row>(
         &self,
         connection: &mut SqliteConnection,
@@ -100,7 +104,8 @@ impl MultiRow {
         bind: impl Fn(Statement<'r>, &'r Row) -> Statement<'r>,
     ) -> sqlx::Result<()> {
         while !rows.is_empty() {
-            let count = ROWS_PER_INSERT.min(1 << rows.len().ilog2());
+            let count =
+                if rows.len() < ROW_STEP { rows.len() } else { ROWS_PER_INSERT.min(rows.len() / ROW_STEP * ROW_STEP) };
             let (chunk, rest) = rows.split_at(count);
             let statement = chunk.iter().fold(sqlx::query(AssertSqlSafe(self.sql(count))), &bind);
             statement.execute(&mut *connection).await?;

@@ -91,7 +91,7 @@ impl Directory {
     }
 
     pub(crate) fn note(&mut self, unreadable: &Unreadable) {
-        self.position = unreadable.position;
+        self.position = self.position.max(unreadable.position);
         if self.unreadable.len() < UNREADABLE_KEPT {
             self.unreadable.push(unreadable.to_string());
         }

@@ -1,8 +1,10 @@
-//! Folds events into the changes that one commit of the views stores.
+//! Folds events into rows, and keeps those that are not yet stored.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem::take;
 use std::sync::Arc;
 
+use yardarm_events::log::{Head, Unreadable};
 use yardarm_events::*;
 
 use crate::chat::LineChange;
@@ -10,26 +12,78 @@ use crate::{Chat, Delivery, Directory, Line};
 
 #[derive(Default)]
 pub(crate) struct Fold {
+    pub head: Head,
     pub directory: Arc<Directory>,
-    /// The chats changed since the last commit, and the busy ones, which soon will be.
+    /// Every chat that is newer here than in the file, and the busy ones, which soon will be.
     pub chats: HashMap<ChatId, Chat>,
-    pub new_lines: BTreeMap<u64, Line>,
+    /// To be noted with the next events.
+    pub unreadable: Vec<Unreadable>,
+    changed: HashSet<ChatId>,
+    new_lines: BTreeMap<u64, Line>,
+    moved_lines: Vec<(u64, u64, Delivery)>,
+    expired_lines: Option<u64>,
+}
+
+/// What one commit of the views stores.
+pub(crate) struct Unstored {
+    pub head: Head,
+    pub directory: Arc<Directory>,
+    pub chats: Vec<Chat>,
+    pub lines: BTreeMap<u64, Line>,
     /// Stored lines that move: from, to, and their new delivery.
-    pub moved_lines: Vec<(u64, u64, Delivery)>,
+    pub moves: Vec<(u64, u64, Delivery)>,
     /// Agents' lines before this `seq` are to go.
     pub expired_lines: Option<u64>,
 }
 
 impl Fold {
-    /// The chat that must be put in `chats` before this event is applied, if it has been stored.
-    pub fn needs(&self, envelope: &Envelope) -> Option<ChatId> {
-        let is_first = envelope.version == 1 && matches!(envelope.stream, Stream::Chat(_));
-        Self::row_of(envelope).filter(|chat| !is_first && !self.chats.contains_key(chat))
+    pub fn resume(head: Head, directory: Arc<Directory>) -> Self {
+        Self { head, directory, ..Self::default() }
     }
 
-    pub fn apply(&mut self, envelope: &Envelope) {
+    /// The stored chats that these events change and that are not in memory.
+    pub fn missing(&self, envelopes: &[Envelope]) -> Vec<ChatId> {
+        let mut seen = HashSet::new();
+        let absent = |envelope: &Envelope| {
+            let chat = Self::row_of(envelope).filter(|chat| !self.chats.contains_key(chat) && seen.insert(*chat));
+            chat.filter(|_| envelope.version > 1 || !matches!(envelope.stream, Stream::Chat(_)))
+        };
+        envelopes.iter().filter_map(absent).collect()
+    }
+
+    pub fn hold(&mut self, chats: impl Iterator<Item = Chat>) {
+        self.chats.extend(chats.map(|chat| (chat.id, chat)));
+    }
+
+    pub fn apply_all(&mut self, envelopes: &[Envelope], head: Head) -> Arc<Directory> {
+        envelopes.iter().for_each(|envelope| self.apply(envelope));
+        take(&mut self.unreadable).iter().for_each(|unreadable| Arc::make_mut(&mut self.directory).note(unreadable));
+        self.head = head;
+        self.directory.clone()
+    }
+
+    pub fn take_unstored(&mut self) -> Unstored {
+        Unstored {
+            head: self.head,
+            directory: self.directory.clone(),
+            chats: self.changed.drain().map(|id| self.chats[&id].clone()).collect(),
+            lines: take(&mut self.new_lines),
+            moves: take(&mut self.moved_lines),
+            expired_lines: self.expired_lines.take(),
+        }
+    }
+
+    /// Forgets those of these that are at rest and have not changed again, now that the file has them.
+    pub fn release(&mut self, stored: &[Chat]) {
+        for chat in stored.iter().filter(|chat| !chat.status().is_busy() && !self.changed.contains(&chat.id)) {
+            self.chats.remove(&chat.id);
+        }
+    }
+
+    fn apply(&mut self, envelope: &Envelope) {
         if let Some(chat) = Self::row_of(envelope) {
             let mut changes = Vec::new();
+            self.changed.insert(chat);
             self.chats.entry(chat).or_insert_with(|| Chat::empty(chat)).apply(envelope, &mut changes);
             changes.into_iter().for_each(|change| self.change_line(change));
         } else if let (Stream::Transcript(chat), Event::EntryAdded { entry, .. }) = (envelope.stream, &envelope.event) {

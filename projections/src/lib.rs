@@ -8,6 +8,7 @@ mod directory;
 mod fold;
 mod line;
 mod projector;
+mod store;
 mod views;
 
 pub use chat::{Chat, Question, Status, TaskFacts, TurnEnd};

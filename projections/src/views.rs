@@ -3,18 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::migrate::Migrator;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row, Sqlite, SqliteExecutor, SqlitePool};
-use tokio::sync::watch;
+use sqlx::{QueryBuilder, Row, Sqlite, SqlitePool};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinHandle;
 use yardarm_events::limits::PAGE_ROWS;
 use yardarm_events::log::{Closed, Log, Reader};
 use yardarm_events::sqlite::Database;
 use yardarm_events::*;
 
-use crate::projector::Projector;
+use crate::fold::Fold;
+use crate::projector::{Projector, Shared};
+use crate::store;
 use crate::{Chat, Directory, Line, Status};
 
 #[derive(Clone)]
@@ -25,8 +29,11 @@ pub(crate) struct Progress {
 
 #[derive(Clone)]
 pub struct Views {
-    pool: SqlitePool,
+    shared: Arc<Shared>,
+    /// How far single chats and the directory have come. They are read from memory.
     progress: watch::Receiver<Progress>,
+    /// How far the file has come.
+    stored: watch::Receiver<Position>,
     log: Log,
 }
 
@@ -51,12 +58,19 @@ pub struct Changes {
 impl Views {
     /// Returns once the views have caught up; they then follow the log until it stops.
     pub async fn open(path: &Path, migrator: &Migrator, log: Log) -> sqlx::Result<Self> {
-        let Database { writer, readers } = Database::open_disposable(path, migrator).await?;
-        let mut projector = Projector::resume(writer, log.reader().clone()).await?;
+        let (mut projector, storing) = start(path, migrator, log.reader()).await?;
+        let watcher = log.clone();
+        // Failing to store stops the log, since nobody could read what it took.
+        tokio::spawn(async move {
+            if let Ok(Err(error)) = storing.await {
+                watcher.abandon(format!("could not write the views: {error}"));
+            }
+        });
         projector.catch_up(log.head().position, drop).await?;
-        let progress = projector.progress.subscribe();
+        let (shared, progress, stored) =
+            (projector.shared.clone(), projector.folded.subscribe(), projector.stored.clone());
         tokio::spawn(projector.run(log.clone()));
-        Ok(Self { pool: readers, progress, log })
+        Ok(Self { shared, progress, stored, log })
     }
 
     /// Builds views in a file of their own, beside any server, and tells `reached` how far it has come.
@@ -66,16 +80,28 @@ impl Views {
         log: &Reader,
         reached: impl FnMut(Position),
     ) -> sqlx::Result<()> {
-        let mut projector =
-            Projector::resume(Database::open_disposable(path, migrator).await?.writer, log.clone()).await?;
+        let (mut projector, storing) = start(path, migrator, log).await?;
         projector.catch_up(log.head().await?.position, reached).await?;
-        projector.close().await;
-        Ok(())
+        // The writer closes last, which leaves one whole file.
+        projector.shared.pool.close().await;
+        projector.shared.hurry.notify_one();
+        drop(projector);
+        storing.await.map_err(std::io::Error::other)?
     }
 
     /// Waits for the last commit, once the log has stopped. The views can still be read afterwards.
     pub async fn finished(&self) {
-        let _ = self.reach(Position::MAX).await;
+        let _ = self.stored.clone().wait_for(|_| false).await.map(drop);
+    }
+
+    /// The file, once it has everything that `position` has said so far.
+    pub async fn file(&self) -> sqlx::Result<&SqlitePool> {
+        let position = self.position();
+        if *self.stored.borrow() < position {
+            self.shared.hurry.notify_one();
+            self.stored.clone().wait_for(|stored| *stored >= position).await.map_err(|_| sqlx::Error::WorkerCrashed)?;
+        }
+        Ok(&self.shared.pool)
     }
 
     pub fn position(&self) -> Position {
@@ -95,7 +121,8 @@ impl Views {
     }
 
     pub async fn chat(&self, id: ChatId) -> sqlx::Result<Option<Chat>> {
-        read_chat(&self.pool, id).await
+        let in_memory = self.shared.fold.lock().chats.get(&id).cloned();
+        if in_memory.is_some() { Ok(in_memory) } else { read_chat(&self.shared.pool, id).await }
     }
 
     /// Newest first. A deleted project's are left out.
@@ -113,7 +140,7 @@ impl Views {
             query.push(" AND created < ").push_bind(before as i64);
         }
         query.push(" ORDER BY created DESC LIMIT ").push_bind(filter.limit);
-        query.build().try_map(body).fetch_all(&self.pool).await
+        query.build().try_map(body).fetch_all(self.file().await?).await
     }
 
     /// How many tasks have each status.
@@ -121,16 +148,16 @@ impl Views {
         let sql = "SELECT json_quote(status), count(*) FROM chats
                    WHERE +project IN (SELECT value FROM json_each(?)) GROUP BY status";
         let count = |row: SqliteRow| Ok((from_json(row.try_get(0)?)?, row.try_get(1)?));
-        sqlx::query(sql).bind(self.live_projects()).try_map(count).fetch_all(&self.pool).await
+        sqlx::query(sql).bind(self.live_projects()).try_map(count).fetch_all(self.file().await?).await
     }
 
     pub async fn total_cost(&self) -> sqlx::Result<Micros> {
-        sqlx::query_scalar("SELECT coalesce(sum(body ->> 'cost'), 0) FROM chats").fetch_one(&self.pool).await
+        sqlx::query_scalar("SELECT coalesce(sum(body ->> 'cost'), 0) FROM chats").fetch_one(self.file().await?).await
     }
 
     /// The Coordinator and those Captains that have been spoken to.
     pub async fn managers(&self) -> sqlx::Result<Vec<Chat>> {
-        sqlx::query("SELECT body FROM chats WHERE project IS NULL").try_map(body).fetch_all(&self.pool).await
+        sqlx::query("SELECT body FROM chats WHERE project IS NULL").try_map(body).fetch_all(self.file().await?).await
     }
 
     /// The last `limit` lines before a `seq`, oldest first.
@@ -155,17 +182,18 @@ impl Views {
         let chats = sqlx::query("SELECT body FROM chats WHERE position > ? AND position <= ? ORDER BY position")
             .bind(after as i64)
             .bind(through as i64);
+        let file = self.file().await?;
         Ok(Changes {
             through,
-            lines: lines.try_map(line).fetch_all(&self.pool).await?,
-            chats: chats.try_map(body).fetch_all(&self.pool).await?,
+            lines: lines.try_map(line).fetch_all(file).await?,
+            chats: chats.try_map(body).fetch_all(file).await?,
             directory: (after + 1..=through).contains(&directory.position).then_some(directory),
         })
     }
 
     async fn lines(&self, sql: &'static str, chat: ChatId, seq: u64, limit: u32) -> sqlx::Result<Vec<Line>> {
         let query = sqlx::query(sql).bind(chat.to_string()).bind(i64::try_from(seq).unwrap_or(i64::MAX)).bind(limit);
-        query.try_map(line).fetch_all(&self.pool).await
+        query.try_map(line).fetch_all(self.file().await?).await
     }
 
     fn live_projects(&self) -> String {
@@ -173,7 +201,23 @@ impl Views {
     }
 }
 
-pub(crate) async fn read_chat(executor: impl SqliteExecutor<'_>, id: ChatId) -> sqlx::Result<Option<Chat>> {
+async fn start(
+    path: &Path,
+    migrator: &Migrator,
+    log: &Reader,
+) -> sqlx::Result<(Projector, JoinHandle<sqlx::Result<()>>)> {
+    let Database { mut writer, readers: pool } = Database::open_disposable(path, migrator).await?;
+    let (head, directory) = store::resume(&mut writer, log).await?;
+    let directory = Arc::new(directory);
+    let shared =
+        Arc::new(Shared { fold: Mutex::new(Fold::resume(head, directory.clone())), hurry: Notify::new(), pool });
+    let (folded, (storer, stored)) =
+        (watch::Sender::new(Progress { position: head.position, directory }), watch::channel(head.position));
+    let storing = tokio::spawn(store::run(writer, shared.clone(), folded.subscribe(), storer));
+    Ok((Projector { shared, reader: log.clone(), folded, stored }, storing))
+}
+
+pub(crate) async fn read_chat(executor: &SqlitePool, id: ChatId) -> sqlx::Result<Option<Chat>> {
     sqlx::query("SELECT body FROM chats WHERE id = ?").bind(id.to_string()).try_map(body).fetch_optional(executor).await
 }
 

@@ -41,9 +41,11 @@ pub fn environment(file: &Path) -> anyhow::Result<Environment> {
 fn read(file: &Path) -> anyhow::Result<String> {
     match std::fs::read_to_string(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        read => {
-            Ok(read.with_context(|| format!("{} cannot be read as UTF-8", file.display()))?.replace('\u{feff}', ""))
-        }
+        read => Ok(read
+            .with_context(|| format!("{} cannot be read as UTF-8", file.display()))?
+            .replace('\u{feff}', "")
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")),
     }
 }
 

@@ -94,7 +94,7 @@ impl From<yardarm_events::log::Closed> for Failure {
 impl From<sqlx::Error> for Failure {
     fn from(error: sqlx::Error) -> Self {
         let fix = "Check the disk. Deleting views.db while the server is stopped has it rebuilt.";
-        Self(Cause::Internal.because(format!("The views could not be read: {error}."), fix))
+        Self(Cause::Unavailable.because(format!("The views could not be read: {error}."), fix))
     }
 }
 

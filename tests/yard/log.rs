@@ -82,7 +82,7 @@ macro_rules! on_both_backends {
 on_both_backends!(
     every_kind_of_event_is_stored_as_the_golden_file_says,
     a_long_text_becomes_one_blob_and_the_chain_covers_it,
-    what_is_held_is_released_in_order_after_one_shared_commit,
+    what_is_held_is_released_in_order_and_only_once_durable,
     a_failed_commit_is_never_half_kept_and_closes_the_log,
     what_is_durable_is_there_on_opening_again
 );
@@ -155,18 +155,21 @@ async fn a_long_text_becomes_one_blob_and_the_chain_covers_it(backend: Backend) 
     assert!(log.reader().decode(first).await.unwrap().unwrap_err().reason.contains("blob"));
 }
 
-async fn what_is_held_is_released_in_order_after_one_shared_commit(backend: Backend) {
-    let log = backend.open().await;
-    let (mut commits, released) = (log.subscribe(), Arc::new(Mutex::new(Vec::new())));
-    for number in 0..100 {
+async fn what_is_held_is_released_in_order_and_only_once_durable(backend: Backend) {
+    let (log, released) = (backend.open().await, Arc::new(Mutex::new(Vec::new())));
+    let positions = log.epoch() + 1..=log.epoch() + 1000;
+    for position in positions.clone() {
         append(&log, [summary("x")]);
-        let released = released.clone();
-        log.hold(move |durable| released.lock().unwrap().push((number, durable.unwrap())));
+        let (released, watcher) = (released.clone(), log.clone());
+        log.hold(move |durable| {
+            released.lock().unwrap().push((position, durable.unwrap().min(watcher.head().position)))
+        });
     }
-    assert!(released.lock().unwrap().is_empty());
     log.flush().await.unwrap();
-    assert_eq!(*released.lock().unwrap(), Vec::from_iter((0..100).map(|number| (number, log.epoch() + 100))));
-    assert_eq!(commits.recv().await.unwrap().envelopes.len(), 100);
+    let released = released.lock().unwrap();
+    assert!(released.iter().map(|(position, _)| *position).eq(positions));
+    assert!(released.iter().all(|(position, durable)| durable >= position));
+    assert!(log.stats().commits < 1000, "no two appends shared a commit");
 }
 
 async fn a_failed_commit_is_never_half_kept_and_closes_the_log(backend: Backend) {

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use yardarm_events::limits::{EVENTS_BETWEEN_SNAPSHOTS, MANAGER_UNLOADS_AFTER};
-use yardarm_events::log::Append;
+use yardarm_events::log::{Append, Coming};
 use yardarm_events::*;
 
 use super::{Engine, Reply, load};
@@ -12,7 +12,7 @@ use crate::{Appender, Cause, Handled, Instance, Rejection, Request};
 pub(super) struct Shell;
 
 pub(super) enum Mail {
-    Request(Box<Request>, Option<Reply>),
+    Request(Box<Request>, Option<Reply>, Coming),
     /// Unload, unless something has happened since this position.
     Rest(Position),
 }
@@ -62,7 +62,7 @@ impl Actor for Shell {
 
     async fn handle(&self, myself: ActorRef<Mail>, mail: Mail, state: &mut State) -> Result<(), ActorProcessingErr> {
         match mail {
-            Mail::Request(request, reply) => {
+            Mail::Request(request, reply, _coming) => {
                 let outcome = state.handle(*request);
                 if let Some(reply) = reply {
                     state.start.engine.log.hold(|durable| {

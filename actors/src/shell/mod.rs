@@ -146,7 +146,7 @@ impl Engine {
             Loaded { actor: spawned.expect("an actor without a name always spawns").0, in_mailbox }
         });
         loaded.in_mailbox.fetch_add(1, SeqCst);
-        let _ = loaded.actor.cast(Mail::Request(Box::new(request), reply));
+        let _ = loaded.actor.cast(Mail::Request(Box::new(request), reply, self.log.expect()));
     }
 
     fn dispatch(self: &Arc<Self>, asks: Vec<Ask>) {

@@ -15,6 +15,7 @@ mod writer;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use parking_lot::{Mutex, MutexGuard};
 use sqlx::migrate::Migrator;
@@ -77,6 +78,12 @@ impl Head {
     pub const EMPTY: Self = Self { position: 0, hash: Hash::from_bytes([0; 32]) };
 }
 
+impl Default for Head {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
 /// The events of one commit. Only the log makes these.
 #[non_exhaustive]
 pub struct Committed {
@@ -106,10 +113,13 @@ struct Queue {
 struct Shared {
     queue: Mutex<Queue>,
     wake_writer: Notify,
+    /// How many [`Coming`]s there are, and a signal for when there is none.
+    coming: AtomicUsize,
+    settled: Notify,
     head: watch::Sender<Head>,
     stats: Mutex<Stats>,
     /// Of the log's own stream.
-    own_version: std::sync::atomic::AtomicU64,
+    own_version: AtomicU64,
     commits: broadcast::Sender<Arc<Committed>>,
     /// Set once the writer has let go of the file.
     stopped: watch::Sender<Option<Closed>>,
@@ -140,6 +150,8 @@ impl Log {
         let shared = Arc::new(Shared {
             queue: Mutex::new(Queue { last_position: head.position, waiting: Waiting::default(), closed: None }),
             wake_writer: Notify::new(),
+            coming: AtomicUsize::new(0),
+            settled: Notify::new(),
             head: watch::Sender::new(head),
             stats: Mutex::default(),
             own_version: own.map_or(0, |record| record.version).into(),
@@ -174,7 +186,7 @@ impl Log {
     pub async fn note(&self, event: Event, who: Who) -> Result<Position, Closed> {
         let position = {
             let mut append = self.begin();
-            let version = self.shared.own_version.fetch_add(1, std::sync::atomic::Ordering::SeqCst) + 1;
+            let version = self.shared.own_version.fetch_add(1, SeqCst) + 1;
             let (position, stream, time) = (append.next_position(), Stream::Log, Timestamp::now());
             let trace = Trace { cause: 0, root: position };
             append.push(Envelope {
@@ -223,6 +235,12 @@ impl Log {
         Append { shared: &self.shared, queue: self.shared.queue.lock(), envelopes: Vec::new() }
     }
 
+    /// Says that an append may be about to come. While any is, the writer waits a moment before it commits.
+    pub fn expect(&self) -> Coming {
+        self.shared.coming.fetch_add(1, SeqCst);
+        Coming(self.shared.clone())
+    }
+
     /// Stores a sealed secret no later than any event enqueued after it.
     pub fn keep_secret(&self, id: SecretId, sealed: Vec<u8>) {
         self.shared.queue.lock().waiting.secrets.push((id, sealed));
@@ -268,6 +286,17 @@ impl Log {
         let mut stopped = self.shared.stopped.subscribe();
         let reason = stopped.wait_for(Option::is_some).await.expect("this handle keeps the sender");
         reason.clone().expect("waited for it")
+    }
+}
+
+/// Lets all that one request sets off among the actors share one fsync.
+pub struct Coming(Arc<Shared>);
+
+impl Drop for Coming {
+    fn drop(&mut self) {
+        if self.0.coming.fetch_sub(1, SeqCst) == 1 {
+            self.0.settled.notify_waiters();
+        }
     }
 }
 

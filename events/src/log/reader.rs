@@ -1,6 +1,5 @@
 //! Reads what is durable.
 
-use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqlitePool};
 
 use super::texts::{self, Piece};
@@ -8,6 +7,21 @@ use super::{Hash, Head, Record, Unreadable};
 use crate::limits::EVENTS_PER_READ;
 use crate::sqlite::Statement;
 use crate::{Envelope, Position, SecretId, Stream};
+
+/// A page of events as one string, which is several times faster than fetching each column of each row.
+/// JSON escapes control characters, so none is in a field.
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT group_concat(concat(position, x'1f', stream, x'1f', version, x'1f', kind, x'1f', schema,
+                 x'1f', time, x'1f', who, x'1f', cause, x'1f', root, x'1f', command, x'1f',
+                 unfinished, x'1f', hex(hash), x'1f', data), x'1e')
+             FROM (SELECT * FROM events ",
+            $rest,
+            ")"
+        )
+    };
+}
 
 #[derive(Clone)]
 pub struct Reader {
@@ -25,12 +39,12 @@ impl Reader {
     }
 
     pub async fn head(&self) -> sqlx::Result<Head> {
-        let last = self.records(sqlx::query("SELECT * FROM events ORDER BY position DESC LIMIT 1")).await?;
+        let last = self.records(sqlx::query(select!("ORDER BY position DESC LIMIT 1"))).await?;
         Ok(last.first().map_or(Head::EMPTY, |record| Head { position: record.position, hash: record.hash }))
     }
 
     pub async fn at(&self, position: Position) -> sqlx::Result<Option<Record>> {
-        Ok(self.records(sqlx::query("SELECT * FROM events WHERE position = ?").bind(position as i64)).await?.pop())
+        Ok(self.records(sqlx::query(select!("WHERE position = ?")).bind(position as i64)).await?.pop())
     }
 
     pub async fn hash_at(&self, position: Position) -> sqlx::Result<Option<Hash>> {
@@ -45,14 +59,13 @@ impl Reader {
         until: Position,
     ) -> sqlx::Result<(Vec<Record>, Position)> {
         let end = until.min(after.saturating_add(EVENTS_PER_READ.into()));
-        let sql =
-            "SELECT * FROM events WHERE position > ? AND position <= ? AND kind IN (SELECT value FROM json_each(?))";
+        let sql = select!("WHERE position > ? AND position <= ? AND kind IN (SELECT value FROM json_each(?))");
         let query = sqlx::query(sql).bind(after as i64).bind(end as i64).bind(serde_json::json!(kinds).to_string());
         Ok((self.records(query).await?, end))
     }
 
     pub async fn last_of_kind(&self, stream: Stream, kind: &str) -> sqlx::Result<Option<Record>> {
-        let query = sqlx::query("SELECT * FROM events WHERE stream = ? AND kind = ? ORDER BY version DESC LIMIT 1");
+        let query = sqlx::query(select!("WHERE stream = ? AND kind = ? ORDER BY version DESC LIMIT 1"));
         Ok(self.records(query.bind(stream.to_string()).bind(kind)).await?.pop())
     }
 
@@ -76,7 +89,7 @@ impl Reader {
 
     /// The next page of the whole log.
     pub async fn after(&self, position: Position) -> sqlx::Result<Vec<Record>> {
-        let query = sqlx::query("SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?");
+        let query = sqlx::query(select!("WHERE position > ? ORDER BY position LIMIT ?"));
         self.records(query.bind(position as i64).bind(EVENTS_PER_READ)).await
     }
 
@@ -84,18 +97,18 @@ impl Reader {
         if last <= after {
             return Ok(Vec::new());
         }
-        let query = sqlx::query("SELECT * FROM events WHERE position > ? AND position <= ? ORDER BY position");
+        let query = sqlx::query(select!("WHERE position > ? AND position <= ? ORDER BY position"));
         self.records(query.bind(after as i64).bind(last as i64)).await
     }
 
     /// The next page of one stream.
     pub async fn stream_after(&self, stream: Stream, version: u64) -> sqlx::Result<Vec<Record>> {
-        let query = sqlx::query("SELECT * FROM events WHERE stream = ? AND version > ? ORDER BY version LIMIT ?");
+        let query = sqlx::query(select!("WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"));
         self.records(query.bind(stream.to_string()).bind(version as i64).bind(EVENTS_PER_READ)).await
     }
 
     pub async fn last_of(&self, stream: Stream) -> sqlx::Result<Option<Record>> {
-        let query = sqlx::query("SELECT * FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1");
+        let query = sqlx::query(select!("WHERE stream = ? ORDER BY version DESC LIMIT 1"));
         Ok(self.records(query.bind(stream.to_string())).await?.pop())
     }
 
@@ -140,25 +153,32 @@ impl Reader {
     }
 
     async fn records(&self, query: Statement<'_>) -> sqlx::Result<Vec<Record>> {
-        query.try_map(record).fetch_all(&self.pool).await
+        let row = query.fetch_one(&self.pool).await?;
+        let rows = row.try_get::<Option<&str>, _>(0)?.unwrap_or_default().split_terminator('\x1e');
+        let damaged = || sqlx::Error::Decode("a row of the log is damaged".into());
+        let mut records: Vec<Record> = rows.map(record).collect::<Option<_>>().ok_or_else(damaged)?;
+        records.sort_by_key(|record| record.position);
+        Ok(records)
     }
 }
 
-fn record(row: SqliteRow) -> sqlx::Result<Record> {
-    Ok(Record {
-        position: row.try_get(0)?,
-        stream: row.try_get(1)?,
-        version: row.try_get(2)?,
-        kind: row.try_get(3)?,
-        schema: row.try_get(4)?,
-        time: row.try_get(5)?,
-        who: row.try_get(6)?,
-        cause: row.try_get(7)?,
-        root: row.try_get(8)?,
-        command: row.try_get(9)?,
-        data: row.try_get(10)?,
-        unfinished: row.try_get(12)?,
+fn record(row: &str) -> Option<Record> {
+    let mut fields = row.splitn(13, '\x1f');
+    let mut next = || fields.next();
+    Some(Record {
+        position: next()?.parse().ok()?,
+        stream: next()?.into(),
+        version: next()?.parse().ok()?,
+        kind: next()?.into(),
+        schema: next()?.parse().ok()?,
+        time: next()?.parse().ok()?,
+        who: next()?.into(),
+        cause: next()?.parse().ok()?,
+        root: next()?.parse().ok()?,
+        command: Some(next()?).filter(|id| !id.is_empty()).map(Into::into),
+        unfinished: Some(next()?).filter(|flag| !flag.is_empty()).map(|flag| flag != "0"),
         // A damaged hash is for verification to report; it need not keep the event from being read.
-        hash: Hash::from_slice(row.try_get(11)?).unwrap_or(Head::EMPTY.hash),
+        hash: next()?.parse().unwrap_or(Head::EMPTY.hash),
+        data: next()?.into(),
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use serde_json::json;
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, SqliteConnection};
 
@@ -21,8 +22,6 @@ const EVENTS: MultiRow = MultiRow { before: "INSERT INTO events VALUES", columns
 const REPLACED_EVENTS: MultiRow = MultiRow { before: "REPLACE INTO events VALUES", ..EVENTS };
 const BLOBS: MultiRow = MultiRow { before: "INSERT OR IGNORE INTO blobs VALUES", columns: 2, after: "" };
 const SECRETS: MultiRow = MultiRow { before: "INSERT OR IGNORE INTO secrets VALUES", columns: 2, after: "" };
-const OPENED: MultiRow = MultiRow { before: "INSERT OR IGNORE INTO unfinished VALUES", columns: 1, after: "" };
-const FINISHED: MultiRow = MultiRow { before: "DELETE FROM unfinished WHERE stream IN (", columns: 1, after: ")" };
 
 /// What one transaction stores.
 #[derive(Default)]
@@ -79,13 +78,15 @@ impl Store {
             }
         }
 
-        let mut transaction = self.connection.begin().await?;
+        // Each statement is a trip to SQLite's thread, so the usual commit makes as few as it can.
+        let transaction = &mut self.connection;
+        sqlx::query("BEGIN").execute(&mut *transaction).await?;
         let mut blobs = Vec::new();
         for (statement, records) in [(EVENTS, &commit.records), (REPLACED_EVENTS, &commit.replacements)] {
             let rows =
                 Vec::from_iter(records.iter().map(|record| (record, texts::move_to_blobs(&record.data, &mut blobs))));
             statement
-                .execute(&mut transaction, &rows, |row, (record, data)| {
+                .execute(transaction, &rows, |row, (record, data)| {
                     row.bind(record.position as i64)
                         .bind(&record.stream)
                         .bind(record.version as i64)
@@ -102,23 +103,29 @@ impl Store {
                 })
                 .await?;
         }
-        BLOBS.execute(&mut transaction, &blobs, |row, blob| row.bind(&blob.hash).bind(&blob.body)).await?;
-        SECRETS.execute(&mut transaction, &commit.secrets, |row, (id, sealed)| row.bind(id).bind(sealed)).await?;
-        OPENED.execute(&mut transaction, &opened, |row, stream| row.bind(&**stream)).await?;
-        FINISHED.execute(&mut transaction, &finished, |row, stream| row.bind(&**stream)).await?;
+        BLOBS.execute(transaction, &blobs, |row, blob| row.bind(&blob.hash).bind(&blob.body)).await?;
+        SECRETS.execute(transaction, &commit.secrets, |row, (id, sealed)| row.bind(id).bind(sealed)).await?;
         MultiRow { before: "REPLACE INTO batches VALUES", columns: 4, after: "" }
-            .execute(&mut transaction, &commit.batches, |row, it| {
+            .execute(transaction, &commit.batches, |row, it| {
                 let numbers = [it.last_sequence, it.first_sequence, it.first_position, it.last_position];
                 numbers.into_iter().fold(row, |row, number| row.bind(number as i64))
             })
             .await?;
         MultiRow { before: "DELETE FROM batches WHERE last_sequence IN (", columns: 1, after: ")" }
-            .execute(&mut transaction, &commit.dropped_batches, |row, sequence| row.bind(*sequence as i64))
+            .execute(transaction, &commit.dropped_batches, |row, sequence| row.bind(*sequence as i64))
             .await?;
         MultiRow { before: "REPLACE INTO facts VALUES", columns: 2, after: "" }
-            .execute(&mut transaction, &commit.facts, |row, fact| row.bind(*fact).bind(""))
+            .execute(transaction, &commit.facts, |row, fact| row.bind(*fact).bind(""))
             .await?;
-        transaction.commit().await
+        let end = "INSERT OR IGNORE INTO unfinished SELECT value FROM json_each(?);
+                   DELETE FROM unfinished WHERE stream IN (SELECT value FROM json_each(?));
+                   COMMIT";
+        sqlx::query(end)
+            .bind(json!(opened).to_string())
+            .bind(json!(finished).to_string())
+            .execute(transaction)
+            .await
+            .map(drop)
     }
 
     pub async fn set_fact(&mut self, name: &str, value: Option<&str>) -> sqlx::Result<()> {

@@ -1,13 +1,14 @@
 //! The one task that commits.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use super::jetstream::Authority;
 use super::store::{Commit, REWRITTEN, Store};
 use super::{Closed, Committed, Head, LogError, Reader, Record, Shared, Waiting};
 use crate::Position;
-use crate::limits::FENCE_CHECK;
+use crate::limits::{COMMIT_PATIENCE, FENCE_CHECK};
 
 struct Writer {
     shared: Arc<Shared>,
@@ -20,6 +21,10 @@ pub(super) async fn run(shared: Arc<Shared>, store: Store, reader: Reader, autho
     let mut writer = Writer { shared: shared.clone(), store, reader, authority };
     let reason = loop {
         writer.await_work().await;
+        let settled = shared.settled.notified();
+        if shared.coming.load(SeqCst) > 0 {
+            let _ = tokio::time::timeout(COMMIT_PATIENCE, settled).await;
+        }
         let (mut waiting, closed) = {
             let mut queue = shared.queue.lock();
             (std::mem::take(&mut queue.waiting), queue.closed.clone())

@@ -46,6 +46,7 @@ pub async fn verify(context: &Context, source: Source, saved: Option<String>) ->
     };
     let broken = |reason: String| Cause::Unreadable.because(reason, "Compare it with a backup or an earlier export.");
     let head = outcome.map_err(|flaw| broken(format!("{flaw}.")))?;
+    anyhow::ensure!(head.position > 0, broken("There are no events to verify.".into()));
     if !has_saved {
         return Err(broken(format!(
             "The saved head is not among these {} events: the log was cut short or rewritten.",
@@ -63,7 +64,7 @@ pub async fn state(context: &Context, source: Source, at: Option<Point>) -> anyh
     context.output.print(&json!(state), |shown| {
         let (time, brake) = (history::rfc3339(state.time), if state.paused { ", paused" } else { "" });
         format!(
-            "At event {} ({time}): {} projects{brake}.\n{}",
+            "At event {} ({time}){brake}. Projects: {}.\n{}",
             state.position,
             state.projects.len(),
             task::list(&shown["tasks"])
