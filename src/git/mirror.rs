@@ -53,6 +53,7 @@ impl Mirrors {
         pushed: Option<&str>,
         workdir: &Path,
     ) -> anyhow::Result<()> {
+        self.ensure(repo, plan).await?;
         let staging = tempfile::Builder::new().prefix("checkout-").tempdir_in(workdir.with_file_name(""))?;
         let git = || Git::at(staging.path());
         // The mirror is there to be read. Commits go back through the yard.
@@ -79,10 +80,8 @@ impl Mirrors {
             bundle.symlink_metadata().is_ok_and(|file| file.is_file()),
             "the runner has not handed these commits over"
         );
-        if !self.path(repo).exists() {
-            // The project's repo was changed. A bundle from another history will not unpack, so none leaks.
-            self.plan_checkout(repo, Some(&checkout.base_branch), String::new()).await?;
-        }
+        // If the project's repo was changed, a bundle from another history will not unpack, so none leaks.
+        self.ensure(repo, checkout).await?;
         // Unpacked apart from the mirror, which holds only what the project's repo has.
         let staging = tempfile::Builder::new().prefix("push-").tempdir_in(&self.folder)?;
         let git = || Git::at(staging.path());
@@ -90,6 +89,14 @@ impl Mirrors {
         git().run(["bundle", "unbundle", &bundle.to_string_lossy()]).await?;
         let lock = lock(bundle.with_file_name("push.lock")).await?;
         git().holding(&lock)?.run(["push", "--quiet", repo, &format!("{head}:refs/heads/{}", checkout.branch)]).await?;
+        Ok(())
+    }
+
+    /// A restored yard has no mirrors, and nor has a repo that a project was just pointed at.
+    async fn ensure(&self, repo: &str, checkout: &Checkout) -> anyhow::Result<()> {
+        if !self.path(repo).exists() {
+            self.plan_checkout(repo, Some(&checkout.base_branch), String::new()).await?;
+        }
         Ok(())
     }
 

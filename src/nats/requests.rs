@@ -33,7 +33,7 @@ pub async fn answer(yard: &Arc<Yard>, nats: &Nats, client: Client) -> anyhow::Re
             let _ = client.publish_with_headers(subject, headers, payload.into()).await;
         }
     };
-    requests.for_each_concurrent(NATS_REQUESTS_IN_FLIGHT, |request| reply(request)).await;
+    requests.for_each_concurrent(NATS_REQUESTS_IN_FLIGHT, reply).await;
     anyhow::bail!("the connection has closed")
 }
 

@@ -176,3 +176,19 @@ fn views_are_rebuilt_under_a_running_yard_and_a_stopped_one() {
         assert!(board(&yard) == before);
     }
 }
+
+#[test]
+fn a_restored_task_goes_on_from_its_pushed_branch() {
+    let (yard, mut copy) = (Yard::new().running(), Yard::new());
+    let repo = Repo::new(&yard, "repo", "main");
+    yard.ok(&["project", "edit", "app", "--repo", repo.path()]);
+    let work = "echo work >> work.txt && git add . && git commit -qm work";
+    let id = yard.shell(work);
+    yard.wait(&id);
+    yard.ok(&["backup", "yard.tar"]);
+
+    copy.ok(&["restore", yard.path("yard.tar").to_str().unwrap()]);
+    copy.start();
+    copy.ok(&["task", "send", &id, work]);
+    assert_eq!(repo.file_of(&copy.wait(&id), "work.txt"), "work\nwork");
+}
