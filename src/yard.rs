@@ -140,8 +140,9 @@ impl Yard {
 
     async fn start_on(home: Arc<Home>, log: Log) -> anyhow::Result<Arc<Self>> {
         let data = &home.data;
-        if log.was_rewritten() {
+        if log::stale_copies_mark(&data.log()).exists() {
             discard_derived_files(data)?;
+            std::fs::remove_file(log::stale_copies_mark(&data.log()))?;
         } else if data.rebuilt_views().exists() {
             [data.views(), data.snapshots()].iter().try_for_each(|file| sqlite::remove(file))?;
             std::fs::rename(data.rebuilt_views(), data.views())?;

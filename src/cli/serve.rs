@@ -15,7 +15,7 @@ use crate::access::password;
 use crate::agents::claude;
 use crate::server::Server;
 use crate::turns::availability;
-use crate::yard::{Home, LOG_SCHEMA, Yard};
+use crate::yard::{Home, LOG_SCHEMA, Yard, discard_derived_files};
 
 const DEFAULT_PORT: u16 = 3000;
 
@@ -80,6 +80,8 @@ impl Running {
                 home.jetstream.as_ref().context("A standby follows JetStream, so it needs --nats or NATS_URL")?;
             // Found out now, and not on the day that it is needed.
             password::configured(&context.environment).map_err(anyhow::Error::msg)?;
+            // A standby keeps no views up to date, so an earlier leader's would outlast any erasure.
+            discard_derived_files(&context.data)?;
             jetstream::follow_until_leaderless(&context.data.log(), &LOG_SCHEMA, jetstream).await?;
             tracing::info!("the leader has gone quiet; taking over");
         }

@@ -158,6 +158,9 @@ async fn rewrite(
     must_scrub: bool,
     mut change: impl FnMut(&mut Record) -> Option<bool>,
 ) -> anyhow::Result<(u64, Position)> {
+    // Two at once could each write back a text that the other had erased.
+    static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _turn = ONE_AT_A_TIME.lock().await;
     let (mut scan, mut changed, mut count, mut through) = (Scan::after(log.reader(), after), Vec::new(), 0, after);
     let head = log.head().position;
     while let Some(mut record) = scan.next().await?.filter(|record| record.position <= head)

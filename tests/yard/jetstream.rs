@@ -79,6 +79,11 @@ fn a_yard_remembers_its_backend_and_moves_only_when_told() {
     yard.start();
     assert_eq!(list(yard.ok(&["task", "list"])).len(), 2);
 
+    // The stream still has what is erased now, so it cannot be taken up again.
+    yard.ok(&["log", "erase", "--text", "echo $KEY | wc -c"]);
+    yard.kill();
+    assert!(refusal(&yard, &["log", "migrate", "--to", "jetstream", "--nats", &url]).contains("since been erased"));
+
     let mut stranger = Yard::new().running();
     stranger.kill();
     assert!(refusal(&stranger, &["log", "migrate", "--to", "jetstream", "--nats", &url]).contains("another history"));
@@ -258,4 +263,20 @@ fn a_login_tls_and_a_stream_name_are_settings() {
     assert!(refusal(&yard).contains("replicas"));
     let yard = yard.with("YARDARM_NATS_REPLICAS", 1).running();
     assert!(yard.path("nats/jetstream/$G/streams/Harbour").is_dir());
+}
+
+#[test]
+fn the_parts_of_a_commit_that_was_cut_short_are_deleted() {
+    let (mut yard, nats) = on_nats();
+    yard.kill();
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let context = async_nats::jetstream::new(async_nats::connect(nats.url()).await.unwrap());
+        let part = async_nats::jetstream::message::PublishMessage::build().header("Yardarm-Part", "1/2");
+        context.send_publish("yardarm.log", part.payload(crate::erase::LEAK.into())).await.unwrap().await.unwrap();
+    });
+    yard.start();
+    assert_eq!(
+        (projects(&yard), crate::erase::files_with_leak(&yard.path("nats"))),
+        (vec!["app".into()], String::new())
+    );
 }

@@ -27,6 +27,12 @@ pub use self::record::{Hash, Record, Unreadable};
 use self::store::Store;
 use crate::{Envelope, Event, Position, SecretId, Stream, Timestamp, Trace, Who};
 
+/// A file that appears when text has been erased from a log. Whoever keeps copies of the log's text,
+/// such as views, discards them and then removes it.
+pub fn stale_copies_mark(log: &Path) -> std::path::PathBuf {
+    log.with_extension("erased")
+}
+
 /// Why nothing more will be committed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -130,7 +136,6 @@ pub struct Log {
     shared: Arc<Shared>,
     reader: Reader,
     epoch: Position,
-    was_rewritten: bool,
 }
 
 impl Log {
@@ -145,7 +150,7 @@ impl Log {
                 return Err(error);
             }
         };
-        let was_rewritten = store.scrub_if_rewritten(&reader).await?;
+        store.scrub_if_rewritten(&reader).await?;
         let (head, own) = (reader.head().await?, reader.last_of(Stream::Log).await?);
         let shared = Arc::new(Shared {
             queue: Mutex::new(Queue { last_position: head.position, waiting: Waiting::default(), closed: None }),
@@ -159,7 +164,7 @@ impl Log {
             stopped: watch::Sender::new(None),
         });
         tokio::spawn(writer::run(shared.clone(), store, reader.clone(), authority));
-        let mut log = Self { shared, reader, epoch: head.position, was_rewritten };
+        let mut log = Self { shared, reader, epoch: head.position };
         if let Some(jetstream) = jetstream {
             let led = log.note(Event::LeaderChanged { server: jetstream.server.clone() }, Who::Yard).await;
             log.epoch = led.map_err(|closed| LogError::Nats(closed.to_string()))?;
@@ -171,11 +176,6 @@ impl Log {
     /// Higher for each later leader.
     pub fn epoch(&self) -> Position {
         self.epoch
-    }
-
-    /// Whether text was erased before this opening, so that copies of it may still be in views and snapshots.
-    pub fn was_rewritten(&self) -> bool {
-        self.was_rewritten
     }
 
     pub fn stats(&self) -> Stats {

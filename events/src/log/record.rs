@@ -103,6 +103,10 @@ impl Record {
         std::mem::replace(&mut self.data, data) != self.data
     }
 
+    pub(super) fn erased_texts(&self) -> usize {
+        texts::pieces(&self.data).filter(|piece| matches!(piece, Piece::Erased(_))).count()
+    }
+
     pub fn names_a_blob(&self) -> bool {
         texts::names_a_blob(&self.data)
     }

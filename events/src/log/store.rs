@@ -1,7 +1,7 @@
 //! The log's SQLite file, as its one writer sees it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use sqlx::migrate::Migrator;
@@ -48,6 +48,7 @@ pub(super) struct Batch {
 
 pub(super) struct Store {
     connection: SqliteConnection,
+    path: PathBuf,
     /// The table of that name, so that only changes to it are written.
     unfinished: HashSet<String>,
 }
@@ -55,7 +56,7 @@ pub(super) struct Store {
 impl Store {
     pub async fn open(path: &Path, migrator: &Migrator) -> sqlx::Result<(Self, Reader)> {
         let Database { writer, readers } = Database::open_durable(path, migrator).await?;
-        let mut store = Self { connection: writer, unfinished: HashSet::new() };
+        let mut store = Self { connection: writer, path: path.into(), unfinished: HashSet::new() };
         store.read_unfinished().await?;
         Ok((store, Reader::new(readers)))
     }
@@ -168,14 +169,18 @@ impl Store {
         self.read_unfinished().await
     }
 
-    /// Removes erased text from blobs, free pages and the write-ahead file. Says whether there was any.
-    pub async fn scrub_if_rewritten(&mut self, reader: &Reader) -> sqlx::Result<bool> {
+    /// Removes erased text from blobs, free pages and the write-ahead file.
+    pub async fn scrub_if_rewritten(&mut self, reader: &Reader) -> sqlx::Result<()> {
         if reader.fact(REWRITTEN).await?.is_none() {
-            return Ok(false);
+            return Ok(());
         }
+        std::fs::File::create(super::stale_copies_mark(&self.path))?.sync_all()?;
         self.drop_unused_blobs().await?;
-        sqlx::query("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut self.connection).await?;
-        self.set_fact(REWRITTEN, None).await.map(|()| true)
+        sqlx::query("VACUUM").execute(&mut self.connection).await?;
+        // A long read, such as a backup's, keeps the old pages in place. Then the next opening tries again.
+        let is_busy: bool =
+            sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut self.connection).await?;
+        self.set_fact(REWRITTEN, is_busy.then_some("")).await
     }
 
     pub async fn drop_unused_blobs(&mut self) -> sqlx::Result<()> {

@@ -14,6 +14,8 @@ use crate::log::{Head, LogError, Reader, verify};
 
 /// A fact: the whole stream is being read, and until that ends the list of batches says nothing of what it lacks.
 const RESCAN: &str = "rescan";
+/// A fact: the stream lacked events when it was last looked at.
+const GAPS: &str = "gaps";
 
 impl Authority {
     /// Stores what only the stream has, and returns the ranges that only the mirror has.
@@ -42,14 +44,23 @@ impl Authority {
         self.last_sequence = state.last_sequence;
 
         if reader.fact(DISORDERED).await?.is_some() {
-            let damaged = |flaw| LogError::Refused(format!("{flaw} in the JetStream stream; restore it from a backup"));
-            verify::whole_log(reader, drop).await?.map_err(damaged)?;
+            if let Err(flaw) = verify::whole_log(reader, drop).await? {
+                // A batch that was erased during this read lies beyond where it ended.
+                self.check().await?;
+                return Err(LogError::Refused(format!("{flaw} in the JetStream stream; restore it from a backup")));
+            }
             store.recount_unfinished().await?;
             store.set_fact(DISORDERED, None).await?;
         }
         let head = reader.head().await?.position;
-        let is_level = known.is_some() && store.last_batch().await?.is_some_and(|last| last.last_position == head);
+        let last = store.last_batch().await?;
+        let is_level = known.is_some()
+            && last.is_some_and(|last| last.last_position == head)
+            && reader.fact(GAPS).await?.is_none();
         let gaps = if is_level { Vec::new() } else { store.gaps(head).await? };
+        store.set_fact(GAPS, (!gaps.is_empty()).then_some("")).await?;
+        let first_unused = last.map_or(0, |last| last.last_sequence + 1).max(state.first_sequence);
+        self.abandoned = (state.messages > 0).then_some(first_unused..=state.last_sequence);
         store.set_fact(RESCAN, None).await?;
         Ok(gaps)
     }
@@ -89,7 +100,8 @@ impl Authority {
             }
             if is_done {
                 let _ = self.stream.delete_consumer(&name).await;
-                return Ok(());
+                let is_short = sequence < last && self.message_at(last).await?.is_some();
+                return if is_short { Err(nats_error("the stream was read from a replica that lags")) } else { Ok(()) };
             }
         }
     }
@@ -119,7 +131,7 @@ impl Authority {
             }
             match known.binary_search_by_key(&record.position, |known| known.position).map(|index| &known[index]) {
                 Ok(known) if known.hash != record.hash => return Err(LogError::Diverged(record.position)),
-                Ok(known) if replaces.is_none() || known.data == record.data => {}
+                Ok(known) if known.erased_texts() >= record.erased_texts() => {}
                 found => {
                     commit.facts.push(if found.is_ok() { REWRITTEN } else { DISORDERED });
                     commit.replacements.push(record);

@@ -32,6 +32,8 @@ pub(super) struct Authority {
     pings: String,
     /// Of the stream's last message, as far as this process knows.
     last_sequence: u64,
+    /// Parts of a commit that was cut short. They are deleted once a later commit has made sure that it stays so.
+    abandoned: Option<std::ops::RangeInclusive<u64>>,
     /// Tells standbys that there is a leader, for as long as this lives.
     _answering: Option<tokio::sync::oneshot::Sender<()>>,
 }
@@ -53,7 +55,7 @@ impl Authority {
                 format!("Stream {} has limits or memory storage, so it would drop events; remove them", nats.stream);
             return Err(LogError::Refused(reason));
         }
-        Ok(Self { context, stream, commits, pings, last_sequence: 0, _answering: None })
+        Ok(Self { context, stream, commits, pings, last_sequence: 0, abandoned: None, _answering: None })
     }
 
     /// Refuses any backend but the one that the log remembers. With JetStream, makes both copies whole.
@@ -111,6 +113,9 @@ impl Authority {
                 }
                 Err(error) => return Err(nats_error(error)),
             };
+        }
+        if let Some(parts) = self.abandoned.take() {
+            self.delete(parts).await?;
         }
         Ok(Batch {
             first_sequence,

@@ -6,6 +6,7 @@ use std::time::Instant;
 use sqlx::migrate::Migrator;
 
 use super::{Authority, JetStream, check_backend};
+use crate::Stream;
 use crate::limits::{LEADER_SILENCE, STANDBY_POLL};
 use crate::log::store::{MIRRORS, Store};
 use crate::log::{Head, LogError, Reader, verify};
@@ -22,7 +23,9 @@ pub async fn follow_until_leaderless(path: &Path, migrator: &Migrator, jetstream
     loop {
         let begun = Instant::now();
         let is_level = authority.check().await.is_ok() && is_following;
-        match if is_level { Ok(()) } else { authority.mirror(&mut store, &reader).await.map(drop) } {
+        let outcome = if is_level { Ok(()) } else { authority.mirror(&mut store, &reader).await.map(drop) };
+        store.scrub_if_rewritten(&reader).await?;
+        match outcome {
             Ok(()) if !std::mem::replace(&mut is_following, true) => {
                 tracing::info!("standing by at event {}", reader.head().await?.position);
                 last_heard = Instant::now();
@@ -65,10 +68,17 @@ pub async fn move_to_jetstream(
     let (mut trial, trial_reader) = Store::open(scratch, migrator).await?;
     authority.mirror(&mut trial, &trial_reader).await?;
     let theirs = trial_reader.head().await?;
-    if theirs.position > 0 && reader.hash_at(theirs.position).await? != Some(theirs.hash) {
+    let mut erased_at = 0;
+    for kind in ["log.erased", "log.transcripts_expired"] {
+        erased_at = erased_at.max(reader.last_of_kind(Stream::Log, kind).await?.map_or(0, |record| record.position));
+    }
+    // A copy from before an erasure has the same hashes, and still has the text.
+    if theirs.position > 0
+        && (erased_at > theirs.position || reader.hash_at(theirs.position).await? != Some(theirs.hash))
+    {
         let stream = &jetstream.nats.stream;
         return Err(LogError::Refused(format!(
-            "Stream {stream} holds another history; choose a new YARDARM_NATS_STREAM"
+            "Stream {stream} holds another history, or text that has since been erased; choose a new YARDARM_NATS_STREAM"
         )));
     }
     store.forget_batches().await?;
